@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
-from triton.experimental.gluon.language.nvidia.hopper import warpgroup_mma_wait
+from triton.experimental.gluon.language.nvidia.hopper import fence_async_shared, warpgroup_mma_wait
 
 from . import pipeline as pipe
 from .pipeline import Buffer, Descriptor, Ring
@@ -88,6 +88,7 @@ def take_queries(x: Problem, shared: Shared, n: gl.tensor, GROUP: gl.constexpr, 
     """Move this warp group's queries into registers, which frees their buffer for the next tile's."""
     slot = pipe.receive(shared.q_ring, n)
     q = pipe.matrix(shared.q, slot).slice(ROWS * GROUP, ROWS).load(operand_layout(BC))
+    fence_async_shared()  # or the copy engine could overwrite what is still being read
     pipe.release(shared.q_ring, slot)
     return (q * x.prescale).to(q.dtype) if REFERENCE == "careful" else q
 

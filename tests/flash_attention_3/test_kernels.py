@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -9,9 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paper2kernel import ops
-from paper2kernel.testing import assert_matches, nan_filled_buffers
+from paper2kernel.testing import nan_filled_buffers
 from paper2kernel.testing.attention import Attention
 from paper2kernel.testing.attention_cases import AttentionCase, attention_cases, run_attention
+from paper2kernel.workspace.tests.flash_attention_3 import cases
+from paper2kernel.workspace.tests.flash_attention_3.cases import HARD_SCORES, KEY, with_scores
 
 pytestmark = pytest.mark.gpu
 both_passes = pytest.mark.claim("flash_attention_3.forward", "flash_attention_3.backward")
@@ -36,22 +39,14 @@ def check(problem, arguments, names=("O", "L", "dQ", "dK", "dV")):
 @dtypes
 @given(data=st.data())
 def test_any_lengths_layout_groups_and_scores(E, dtype, data):
-    options = {
-        "batch": st.sampled_from([(1,), (3,)]),
-        "heads": st.integers(1, 2),
-        "group": st.integers(1, 3),
-        "layout": st.sampled_from(["contiguous", "heads_last"]),
-        "causal": st.sampled_from([None, "top_left"]),
-        "scale": st.sampled_from([None, 0.03, 1.5]),
-    }
-    check(*data.draw(attention_cases(700, 700, E=E, dtype=dtype, **options)).build())
+    check(*data.draw(attention_cases(700, 700, E=E, dtype=dtype, **cases.OPTIONS)).build())
 
 
 @both_passes
 @widths
 @pytest.mark.parametrize("causal", [None, "top_left"])
 def test_lengths_around_a_tile(E, causal):
-    for L, S in [(1, 1), (1, 300), (300, 1), (64, 128), (65, 129), (127, 256), (128, 63), (129, 385), (385, 127)]:
+    for L, S in cases.AROUND_A_TILE:
         check(*AttentionCase(L, S, E, dtype=torch.bfloat16, causal=causal).build())
 
 
@@ -66,26 +61,6 @@ def test_several_tiles_a_program_are_as_accurate_as_pytorch(E, dtype, causal):
     problem.assert_as_accurate_as_pytorch(results)
 
 
-KEY = torch.arange(640)
-HARD_SCORES = {  # of each key. The kernel's first block is the last 128.
-    "rising by 300 a block": 300.0 * (KEY // 128),
-    "falling by 300 a block": -300.0 * (KEY // 128),
-    "a very negative first block": -3e4 * (KEY >= 512),
-    "a late peak that passes the guard": 40.0 * (KEY == 3),
-    "a late peak that only just fails it": 48.0 * (KEY == 3),
-    "a sum that overflows though no weight does": 86.0 * (KEY < 512) - 2,
-}
-
-
-def with_scores(scores, E, dtype, causal):
-    """Normal scores, to which every ninth head adds `scores`: most programs then have good and bad tiles."""
-    case = AttentionCase(640, 640, E, batch=(4,), heads=20, dtype=dtype, causal=causal, pattern="normal", scale=0.125)
-    problem, arguments = case.build()
-    problem.Q[..., 0], problem.K[..., 0] = 8, 0
-    problem.K[:, ::9, :, 0] = scores.to(problem.K)
-    return problem, arguments
-
-
 @pytest.mark.claim("flash_attention_3.forward", "flash_attention_3.backward", "flash_attention_3.guard")
 @pytest.mark.parametrize("name", HARD_SCORES)
 @pytest.mark.parametrize(("E", "dtype"), [(64, torch.bfloat16), (128, torch.bfloat16), (64, torch.float16)])
@@ -95,23 +70,11 @@ def test_scores_far_from_the_first_block(name, E, dtype):
 
 
 @pytest.mark.claim("flash_attention_3.forward", "flash_attention_3.guard")
-@pytest.mark.parametrize(
-    ("dtype", "size"),
-    [(torch.float16, 3e2), (torch.float16, 6e4), (torch.bfloat16, 3e4), (torch.bfloat16, 1e12), (torch.bfloat16, 5e18)],
-)
+@pytest.mark.parametrize(("dtype", "size"), cases.HUGE)
 @pytest.mark.parametrize("winner", [3, 299])
 def test_huge_scores_pick_the_right_value(dtype, size, winner):
-    """The rounding bound allows anything here, so ask for one key's value. At 5e18, Q Kᵀ overflows until scaled."""
-    torch.manual_seed(0)
-    q = (size * (0.5 + 0.5 * torch.rand(2, 2, 200, 64, device="cuda"))).to(dtype)
-    k, v = torch.randn(2, 2, 2, 300, 64, dtype=dtype, device="cuda")
-    k[:, :, winner] = size
-    for sign in (1, -1):  # with -1 every score is hugely negative, and the winner's the least so
-        keys = k if sign == 1 else torch.where(k == k[0, 0, winner, 0], -size / 2, -size).to(dtype)
-        with nan_filled_buffers():
-            o = ops.flash_attention(q, keys, v, kernel="hopper")
-        value, info = v[:, :, winner, None].expand_as(o).double(), torch.finfo(dtype)
-        assert_matches(o, value, info.eps * (value.abs() + info.tiny) / 2)
+    with nan_filled_buffers():
+        cases.assert_picks_the_winners_value(partial(ops.flash_attention, kernel="hopper"), dtype, size, winner)
 
 
 @pytest.mark.claim("flash_attention_3.forward", "flash_attention_3.guard")

@@ -1,0 +1,49 @@
+"""Inputs that are hard for these kernels. The same ones go to a GPU and to the model."""
+
+import torch
+from hypothesis import strategies as st
+
+from paper2kernel.testing import assert_matches, device
+from paper2kernel.testing.attention_cases import AttentionCase
+
+OPTIONS = {
+    "batch": st.sampled_from([(1,), (3,)]),
+    "heads": st.integers(1, 2),
+    "group": st.integers(1, 3),
+    "layout": st.sampled_from(["contiguous", "heads_last"]),
+    "causal": st.sampled_from([None, "top_left"]),
+    "scale": st.sampled_from([None, 0.03, 1.5]),
+}
+AROUND_A_TILE = [(1, 1), (1, 300), (300, 1), (64, 128), (65, 129), (127, 256), (128, 63), (129, 385), (385, 127)]
+
+KEY = torch.arange(640)
+HARD_SCORES = {  # of each key. The kernel's first block is the last 128.
+    "rising by 300 a block": 300.0 * (KEY // 128),
+    "falling by 300 a block": -300.0 * (KEY // 128),
+    "a very negative first block": -3e4 * (KEY >= 512),
+    "a late peak that passes the guard": 40.0 * (KEY == 3),
+    "a late peak that only just fails it": 48.0 * (KEY == 3),
+    "a sum that overflows though no weight does": 86.0 * (KEY < 512) - 2,
+}
+HUGE = [(torch.float16, 3e2), (torch.float16, 6e4), *((torch.bfloat16, size) for size in (3e4, 1e12, 5e18))]
+
+
+def with_scores(scores, E, dtype, causal, batch=4, heads=20):
+    """Normal scores, to which every ninth head adds `scores`: most programs then have good and bad tiles."""
+    case = AttentionCase(640, 640, E, None, (batch,), heads, dtype=dtype, causal=causal, pattern="normal", scale=0.125)
+    problem, arguments = case.build()
+    problem.Q[..., 0], problem.K[..., 0] = 8, 0
+    problem.K[:, ::9, :, 0] = scores.to(problem.K)
+    return problem, arguments
+
+
+def assert_picks_the_winners_value(attention, dtype, size, winner):
+    """The rounding bound allows anything here, so ask for one key's value. At 5e18, Q Kᵀ overflows until scaled."""
+    torch.manual_seed(0)
+    q = (size * (0.5 + 0.5 * torch.rand(2, 2, 200, 64, device=device()))).to(dtype)
+    k, v = torch.randn(2, 2, 2, 300, 64, dtype=dtype, device=device())
+    k[:, :, winner] = size
+    value, info = v[:, :, winner, None].expand_as(q).double(), torch.finfo(dtype)
+    for sign in (1, -1):  # with -1 every score is hugely negative, and the winner's the least so
+        keys = k if sign == 1 else torch.where(k == k[0, 0, winner, 0], -size / 2, -size).to(dtype)
+        assert_matches(attention(q, keys, v), value, info.eps * (value.abs() + info.tiny) / 2)

@@ -1,0 +1,81 @@
+"""What a warp group holds in registers: numpy arrays with Triton's arithmetic."""
+
+from types import SimpleNamespace
+
+import ml_dtypes
+import numpy as np
+import triton.language as tl
+
+NUMPY = {
+    tl.int1: np.dtype(bool),
+    tl.int32: np.dtype(np.int32),
+    tl.uint32: np.dtype(np.uint32),
+    tl.int64: np.dtype(np.int64),
+    tl.float16: np.dtype(np.float16),
+    tl.bfloat16: np.dtype(ml_dtypes.bfloat16),
+    tl.float32: np.dtype(np.float32),
+}
+TRITON = {numpy: triton for triton, numpy in NUMPY.items()}
+
+_TOWARDS_ZERO = {np.remainder: np.fmod, np.floor_divide: lambda a, b: (a - np.fmod(a, b)) // b}
+
+
+class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
+    type = SimpleNamespace(layout=None)
+
+    def __init__(self, array):
+        self.array = np.asarray(array)
+        self.shape = list(self.array.shape)
+
+    def __array_ufunc__(self, ufunc, method, *operands, out=None):  # without `out`, x += 1 makes a new value
+        return apply(_TOWARDS_ZERO.get(ufunc, ufunc), *operands)
+
+    def __bool__(self):
+        return bool(self.array)
+
+    def __index__(self):
+        return self.array.__index__()
+
+    def __getitem__(self, axes):
+        return Tensor(self.array[axes])
+
+    @property
+    def dtype(self):
+        return TRITON[self.array.dtype]
+
+    def to(self, dtype):
+        return Tensor(self.array.astype(NUMPY[dtype]))
+
+    def reshape(self, shape):
+        return Tensor(self.array.reshape(shape))
+
+    def permute(self, axes):
+        return Tensor(self.array.transpose(axes))
+
+
+def apply(function, *operands):
+    """`function` of tensors and Python numbers. Results have 32 bits unless a tensor among the operands has 64."""
+    arrays = [x.array if isinstance(x, Tensor) else x for x in operands]
+    result = np.asarray(function(*arrays))
+    if result.dtype == np.float64:
+        result = result.astype(np.float32)
+    elif result.dtype == np.int64 and not any(getattr(x, "dtype", None) == np.int64 for x in arrays):
+        result = result.astype(np.int32)
+    return Tensor(result)
+
+
+def exp2(x):
+    """As the GPU's, it flushes subnormal results to zero."""
+    y = np.exp2(x)
+    return np.where(y < np.finfo(np.float32).tiny, 0, y)
+
+
+def pack(x, dtype):
+    """Each pair of neighbours, rounded to 16 bits, as one word and a zero."""
+    words = np.zeros(x.shape, np.int32)
+    words[:, ::2] = np.ascontiguousarray(x.astype(NUMPY[dtype])).view(np.int32)
+    return words
+
+
+def unpack(words, dtype):
+    return np.ascontiguousarray(words[:, ::2]).view(NUMPY[dtype])

@@ -4,6 +4,7 @@ import torch
 from hypothesis import strategies as st
 
 from paper2kernel.testing import assert_matches, device
+from paper2kernel.testing.attention import Attention
 from paper2kernel.testing.attention_cases import AttentionCase
 
 OPTIONS = {
@@ -35,6 +36,36 @@ def with_scores(scores, E, dtype, causal, batch=4, heads=20):
     problem.Q[..., 0], problem.K[..., 0] = 8, 0
     problem.K[:, ::9, :, 0] = scores.to(problem.K)
     return problem, arguments
+
+
+def single_overflows():
+    """Problems of one query, so that no other row can get the tile repeated."""
+    for scores, size in [
+        (86.0 * (KEY < 512), 1e-30),  # the row sum overflows, and the accumulator does not
+        (40.0 * (KEY == 3), 1e30),  # one column of the accumulator overflows
+        (40.0 * (KEY == 3), -1e30),
+    ]:
+        problem, _ = with_scores(scores, 64, torch.bfloat16, None, batch=1, heads=1)
+        V = problem.V * min(abs(size), 1)
+        V[..., 0] = size
+        yield Attention(problem.Q[:, :, :1], problem.K, V, problem.dO[:, :, :1], problem.scale)
+
+
+def with_odd_strides_on_axes_of_length_one():
+    problem, _ = AttentionCase(1, 70, 64, dtype=torch.bfloat16).build()
+    Q, dO = (X.as_strided(X.shape, (3, 5, 7, 1)) for X in (problem.Q, problem.dO))
+    K, V = (X.as_strided(X.shape, (3, 5, 64, 1)) for X in (problem.K, problem.V))
+    return Attention(Q, K, V, dO)
+
+
+def with_scores_below_those_of_missing_keys():
+    """Keys past the end read as zeros, and so score 0. Unless they are masked, their dS = -D overflows fp16."""
+    problem, _ = AttentionCase(70, 130, 64, dtype=torch.float16, pattern="normal").build()
+    problem.Q[..., 0], problem.K[..., 0] = 8, -20
+    return Attention(problem.Q, problem.K, torch.full_like(problem.V, 64), torch.full_like(problem.dO, 32))
+
+
+CORNERS = [with_odd_strides_on_axes_of_length_one, with_scores_below_those_of_missing_keys]
 
 
 def assert_picks_the_winners_value(attention, dtype, size, winner):

@@ -16,7 +16,7 @@ SHARED_MEMORY = 232_448  # the most that one program may use on Hopper
 
 def assert_asynchronous(kernel, spills):
     assert kernel.shared_memory <= SHARED_MEMORY
-    for instruction in ("cp.async.bulk.tensor", "wgmma.mma_async", "setmaxnreg"):
+    for instruction in ("cp.async.bulk.tensor", "cp.async.bulk.wait_group 0", "wgmma.mma_async", "setmaxnreg"):
         assert instruction in kernel.assembly
     assert "Performance Loss" not in kernel.log  # how ptxas says that it serialised wgmma or ignored setmaxnreg
     assert kernel.spills <= spills
@@ -28,6 +28,7 @@ def test_forward(d, dtype, record_property):
     x = torch.empty(1, 2, 300, d, dtype=dtype)
     (kernel,) = compile_for("sm_90", lambda: launch.forward(x, x, x, 0.1, True))
     assert_asynchronous(kernel, spills=0)
+    assert "bar.sync 8" in kernel.assembly and "bar.arrive 9" in kernel.assembly  # the compiler kept the ping-pong
     record_property("detail", "compiled for sm_90")
 
 

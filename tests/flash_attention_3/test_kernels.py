@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paper2kernel import ops
-from paper2kernel.testing import nan_filled_buffers
+from paper2kernel.testing import assert_matches, nan_filled_buffers
 from paper2kernel.testing.attention import Attention
 from paper2kernel.testing.attention_cases import AttentionCase, attention_cases, run_attention
 from paper2kernel.workspace.tests.flash_attention_3 import cases
@@ -107,6 +107,18 @@ def test_the_other_schedules_agree(dtype, reference, ping_pong):
         problem.assert_within_bounds({"O": O, "L": L})
 
 
+@pytest.mark.claim("flash_attention_3.forward", "flash_attention_3.guard")
+def test_the_guard_sees_an_overflow_of_the_sum_or_of_one_column():
+    for problem in cases.single_overflows():
+        check(problem, {"scale": problem.scale}, names=("O", "L"))
+
+
+@both_passes
+@pytest.mark.parametrize("build", cases.CORNERS)
+def test_corners(build):
+    check(build(), {})
+
+
 @both_passes
 def test_slices_of_one_projection_and_a_broadcast_gradient():
     problem, arguments = AttentionCase(200, 200, 64, batch=(2,), heads=3, dtype=torch.bfloat16).build()
@@ -136,3 +148,33 @@ def test_a_thread_that_has_not_used_the_gpu_yet():
     with ThreadPoolExecutor() as pool:
         o = pool.submit(ops.flash_attention, problem.Q, problem.K, problem.V, kernel="hopper").result()
     problem.assert_within_bounds({"O": o})
+
+
+@both_passes
+def test_a_gradient_of_more_than_2_to_the_31_elements():
+    """Every sequence is the same, so the last one's results must be those of the first."""
+    if torch.cuda.mem_get_info()[0] < 30 * 2**30:
+        pytest.skip("needs 30 GiB of free GPU memory")
+    problem, _ = AttentionCase(1024, 16, 128, dtype=torch.bfloat16, pattern="normal").build()
+    batch = Attention(*(X.repeat(2**14 + 1, 1, 1, 1) for X in (problem.Q, problem.K, problem.V, problem.dO)))
+    results = run_attention(ops.flash_attention, batch, kernel="hopper")
+    ends = [{name: X[[i]] for name, X in results.items()} for i in (0, -1)]
+    del batch, results
+    torch.cuda.empty_cache()  # other test processes share the card
+    for end in ends:
+        problem.assert_within_bounds(end)
+
+
+@widths
+@dtypes
+def test_the_model_computes_what_the_gpu_does(E, dtype):
+    """They add in other orders, so not every element is the very same. The peak makes bf16 take the careful sweep."""
+    from paper2kernel.workspace.tests.flash_attention_3 import modelled
+
+    for peak, causal in [(0.0, "top_left"), (50.0, None)]:
+        problem, arguments = with_scores(peak * ((KEY >= 3) & (KEY < 40)), E, dtype, causal, batch=1, heads=1)
+        real = run_attention(ops.flash_attention, problem, **arguments, kernel="hopper")
+        ours = modelled.both_passes(problem, causal)
+        for name, X in real.items():
+            assert_matches(ours[name], X, torch.finfo(dtype).eps * X.abs().max() / 2, name=name)
+        assert torch.cat([(ours[name] == X.cpu()).flatten() for name, X in real.items()]).float().mean() > 0.9

@@ -117,3 +117,34 @@ def test_a_program_repeats_its_tiles_from_the_first_that_failed_to_the_last(step
     results, counts = forward(problem)
     problem.assert_within_bounds(results)
     assert counts["products"] == 2 * 2 * (2 * (16 + repeated) + PROGRAMS + 1)
+
+
+def test_an_ordinary_peak_costs_no_second_sweep_in_either_dtype():
+    for dtype in (BF16, FP16):
+        _, counts = forward(with_scores(20.0 * (KEY == 3), 64, dtype, None, batch=1, heads=1)[0])
+        assert counts["forks"] == PROGRAMS and counts["turns"] > 0
+
+
+def test_a_reference_that_rounds_up_fails_the_guard():
+    """Here it lies 56 above the one score, in base 2. The weight is then 0 in fp16, but not in the row sum."""
+    Q, K, V = torch.zeros(3, 1, 1, 1, 64, dtype=FP16)
+    Q[..., 0], K[..., 0] = 32768, 27648
+    results, counts = forward(Attention(Q, K, V + 1, None, scale=2))
+    assert counts["forks"] == 2 and (results["O"] == 1).all()
+
+
+def test_the_guard_sees_an_overflow_of_the_sum_or_of_one_column():
+    for problem in cases.single_overflows():
+        problem.assert_within_bounds(forward(problem)[0])
+
+
+@pytest.mark.parametrize("build", cases.CORNERS)
+def test_corners(build):
+    check(build(), {})
+
+
+def test_no_weight_of_the_backward_pass_exceeds_one():
+    """At such scores, the rounding of the logsumexp is far above 1. With dO = I, dV is the matrix of weights."""
+    problem, _ = AttentionCase(64, 64, 64, dtype=BF16, pattern="normal").build()
+    problem = replace(problem, Q=problem.Q * 1e10, dO=torch.eye(64, dtype=BF16)[None, None])
+    assert both_passes(problem)["dV"].max() == 1

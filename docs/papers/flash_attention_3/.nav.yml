@@ -1,2 +1,9 @@
 title: FlashAttention-3
-nav: [index.md, derivation.md, kernel.md, backward.md, speed.md, { Properties and claims: claims.md }]
+nav:
+  - index.md
+  - derivation.md
+  - kernel.md
+  - backward.md
+  - checking.md
+  - speed.md
+  - Properties and claims: claims.md

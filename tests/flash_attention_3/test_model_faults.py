@@ -1,0 +1,48 @@
+"""Mistakes of ordering, planted in the real sources. On a GPU they would hang, or give a wrong result only at times."""
+
+import pytest
+import torch
+
+from paper2kernel import workspace
+from paper2kernel.ops._hopper import triton_obstacle
+from paper2kernel.workspace.tests.engine.simulator.planted.planting import edited
+from paper2kernel.workspace.tests.flash_attention_3.cases import KEY, with_scores
+
+if obstacle := triton_obstacle():
+    pytest.skip(obstacle, allow_module_level=True)
+
+from paper2kernel.workspace.tests.flash_attention_3.model import Fault, hopper_model
+
+MISTAKES = {  # the file, what it says, what it says instead, and the model's complaint
+    "no fence before Q is overwritten": ("forward", "fence_async_shared()  #", "#", "no fence orders the write"),
+    "no fence before dS is multiplied": ("pipeline", "fence_async_shared()  #", "#", "no fence orders the read"),
+    "one warp frees a slot for all four": ("pipeline", "gl.thread_barrier()  # one", "# one", "race in shared"),
+    "a buffer is refilled while it is sent": ("pipeline", "tma.store_wait(IN_FLIGHT)", "", "race in shared"),
+    "a second attempt may land first": ("forward", "pipe.finish_sending()", "pipe.tma.store_wait(0)", "race in O"),
+    "a program ends while it is sending": ("forward", "pipe.finish_sending()", "", "still be under way"),
+    "dQ is stored and not added": ("backward", "pipe.async_add_shared", "pipe.tma.async_copy_shared", "race in SUMS"),
+    "a product is used too early": ("backward", "(1, deps=[kq])", "(2, deps=[kq])", "may still be running"),
+    "a ring counts one reader of two": ("backward", "WRITERS=3, READERS=2", "WRITERS=3, READERS=1", "previous phase"),
+    "the first lap waits too": ("pipeline", "lap ^ 1", "lap", "deadlock"),
+    "nobody has the first turn": ("forward", "pipe.open_turns(GROUP, PING_PONG)", "", "deadlock"),
+    "a turn is left over": ("forward", "pipe.close_turns(GROUP, PING_PONG)", "", "still holds an arrival"),
+    "a ring is not closed": ("forward", "pipe.close_ring(q_ring)", "", "barriers in it are still valid"),
+    "a barrier is not initialised": ("pipeline", "mbarrier.init(free", "dict(at=free", "not initialised"),
+    "a slot too many": ("pipeline", "n % ring.full.shape[0]", "n % (ring.full.shape[0] + 1)", "outside axis 0"),
+    "the logsumexp is not masked": ("forward", "lse, rows < x.L)", "lse, rows < x.L + 1)", "out of bounds|race in LSE"),
+}
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_the_model_reports(name):
+    file, old, new, complaint = MISTAKES[name]
+    path = f"flash_attention_3/{file}.py"
+    source = (workspace.root() / "impl" / path).read_text(encoding="utf-8")
+    assert source.count(old) == 1, f"impl/{path} has changed: update this mistake"
+    problem, _ = with_scores(300.0 * (KEY == 3), 64, torch.bfloat16, "top_left", batch=1, heads=2)
+    Q, K, V, dO = (X.cpu() for X in (problem.Q, problem.K, problem.V, problem.dO))
+
+    with edited(path, source.replace(old, new)), hopper_model(), pytest.raises(Fault, match=complaint):
+        from paper2kernel.workspace.impl.flash_attention_3.launch import backward, forward
+
+        backward(dO, Q, K, V, *forward(Q, K, V, 0.125, True), 0.125, True)

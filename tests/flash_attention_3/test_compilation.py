@@ -1,5 +1,7 @@
 """Compile the kernels for Hopper, with no GPU, and read what came out."""
 
+import re
+
 import pytest
 import torch
 
@@ -12,10 +14,13 @@ if obstacle := triton_obstacle():
 from paper2kernel.workspace.impl.flash_attention_3 import launch, reference, softmax
 
 SHARED_MEMORY = 232_448  # the most that one program may use on Hopper
+REGISTERS = 65_536  # the same; a thread gets them eight at a time
 
 
 def assert_asynchronous(kernel, spills):
     assert kernel.shared_memory <= SHARED_MEMORY
+    (threads,) = re.findall(r"\.reqntid (\d+)", kernel.assembly)
+    assert -(-kernel.registers // 8) * 8 * int(threads) <= REGISTERS
     for instruction in ("cp.async.bulk.tensor", "cp.async.bulk.wait_group 0", "wgmma.mma_async", "setmaxnreg"):
         assert instruction in kernel.assembly
     assert "Performance Loss" not in kernel.log  # how ptxas says that it serialised wgmma or ignored setmaxnreg

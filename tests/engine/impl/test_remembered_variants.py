@@ -108,10 +108,12 @@ def test_flash_attention_3_launches_the_right_variant_and_searches_once(launches
 
     def call_everything():
         """Every integer argument is a multiple of 16 for one of these, and is not for another."""
-        shapes = [(1, 1, 1, 1, 1, 0), (1, 16, 16, 2048, 2048, 0), (3, 3, 2, 135, 133, 1)]
+        shapes = [(1, 1, 1, 1, 1, 0), (1, 16, 16, 2048, 2048, 0), (3, 3, 2, 135, 133, 1), (1, 1, 1, 1, 1, 1)]
         kinds = product([0, 1], [torch.float16, torch.bfloat16], [64, 128], [False, True])
         for (OnGpu.current, dtype, d, causal), (B, heads, group, L, S, odd) in product(kinds, shapes):
             q, k = (on_gpu(B, H, n, d + 8 * odd, dtype=dtype)[..., :d] for H, n in [(heads * group, L), (heads, S)])
+            if odd and L == 1:  # dQ takes over these strides
+                q = q.as_strided(q.shape, (3, 5, 7, 1))
             for reference, ping_pong in product(["running", "frozen"], [True, False]):
                 launch.forward(q, k, k, 1, causal, reference=reference, ping_pong=ping_pong)
             launch.backward(q, q, k, k, q, on_gpu(*q.shape[:3], offset=odd), 1, causal)

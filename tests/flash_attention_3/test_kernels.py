@@ -168,11 +168,14 @@ def test_a_gradient_of_more_than_2_to_the_31_elements():
 @widths
 @dtypes
 def test_the_model_computes_what_the_gpu_does(E, dtype):
-    """They add in other orders, so not every element is the very same. The peak makes bf16 take the careful sweep."""
+    """They add in other orders, so not every element is the very same. The drop makes bf16 take the careful sweep.
+
+    The keys that matter keep small entries: a large one that they shared would magnify the rounding of D in dQ.
+    """
     from paper2kernel.workspace.tests.flash_attention_3 import modelled
 
-    for peak, causal in [(0.0, "top_left"), (50.0, None)]:
-        problem, arguments = with_scores(peak * ((KEY >= 3) & (KEY < 40)), E, dtype, causal, batch=1, heads=1)
+    for drop, causal in [(0.0, "top_left"), (-50.0, None)]:
+        problem, arguments = with_scores(drop * (KEY >= 40), E, dtype, causal, batch=1, heads=1)
         real = run_attention(ops.flash_attention, problem, **arguments, kernel="hopper")
         ours = modelled.both_passes(problem, causal)
         for name, X in real.items():

@@ -1,5 +1,7 @@
 """Mistakes of ordering, planted in the real sources. On a GPU they would hang, or give a wrong result only at times."""
 
+from collections import Counter
+
 import pytest
 import torch
 
@@ -11,7 +13,7 @@ from paper2kernel.workspace.tests.flash_attention_3.cases import KEY, with_score
 if obstacle := triton_obstacle():
     pytest.skip(obstacle, allow_module_level=True)
 
-from paper2kernel.workspace.tests.flash_attention_3.model import Fault, hopper_model
+from paper2kernel.workspace.tests.flash_attention_3.model import Fault, hopper_model, ordering
 
 MISTAKES = {  # the file, what it says, what it says instead, and the model's complaint
     "no fence before Q is overwritten": ("forward", "fence_async_shared()  #", "#", "no fence orders the write"),
@@ -23,6 +25,7 @@ MISTAKES = {  # the file, what it says, what it says instead, and the model's co
     "dQ is stored and not added": ("backward", "pipe.async_add_shared", "pipe.tma.async_copy_shared", "race in SUMS"),
     "a product is used too early": ("backward", "(1, deps=[kq])", "(2, deps=[kq])", "may still be running"),
     "a ring counts one reader of two": ("backward", "WRITERS=3, READERS=2", "WRITERS=3, READERS=1", "previous phase"),
+    "a second producer warp may lag": ("forward", "num_warps=[4, 1]", "num_warps=[4, 2]", "may yet have to see"),
     "the first lap waits too": ("pipeline", "lap ^ 1", "lap", "deadlock"),
     "nobody has the first turn": ("forward", "pipe.open_turns(GROUP, PING_PONG)", "", "deadlock"),
     "a turn is left over": ("forward", "pipe.close_turns(GROUP, PING_PONG)", "", "still holds an arrival"),
@@ -46,3 +49,14 @@ def test_the_model_reports(name):
         from paper2kernel.workspace.impl.flash_attention_3.launch import backward, forward
 
         backward(dO, Q, K, V, *forward(Q, K, V, 0.125, True), 0.125, True)
+
+
+def test_a_wait_that_could_have_passed_two_phases_early_is_reported():
+    program = ordering.Program(ordering.Launch((1,), Counter()), 0)
+    writer, reader = (ordering.Role(program, name, warps=1) for name in ("writer", "reader"))
+    barrier = ordering.Barrier(1)
+    for phase in range(3):
+        barrier.arrive(writer)
+        barrier.wait(writer, phase % 2)
+    with pytest.raises(Fault, match="two phases behind"):
+        barrier.wait(reader, 0)  # it has seen neither of the first two

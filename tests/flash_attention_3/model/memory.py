@@ -41,7 +41,7 @@ class Memory:
         role = current()
         who = f"{role.name} of program {role.program.number} at {_caller()}"
         for earlier in self.accesses.values():
-            needed = earlier.event << (earlier.ordinary and not ordinary)
+            needed = earlier.event << (earlier.ordinary and not ordinary)  # the next bit: and then a fence
             if kind == earlier.kind != "write" or role.knows(needed):
                 continue
             if np.shares_memory(elements, earlier.elements):

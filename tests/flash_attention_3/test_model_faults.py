@@ -5,9 +5,8 @@ from collections import Counter
 import pytest
 import torch
 
-from paper2kernel import workspace
 from paper2kernel.ops._hopper import triton_obstacle
-from paper2kernel.workspace.tests.engine.simulator.planted.planting import edited
+from paper2kernel.workspace.tests.engine.simulator.planted.planting import replaced
 from paper2kernel.workspace.tests.flash_attention_3.cases import KEY, with_scores
 
 if obstacle := triton_obstacle():
@@ -39,13 +38,10 @@ MISTAKES = {  # the file, what it says, what it says instead, and the model's co
 @pytest.mark.parametrize("name", MISTAKES)
 def test_the_model_reports(name):
     file, old, new, complaint = MISTAKES[name]
-    path = f"flash_attention_3/{file}.py"
-    source = (workspace.root() / "impl" / path).read_text(encoding="utf-8")
-    assert source.count(old) == 1, f"impl/{path} has changed: update this mistake"
     problem, _ = with_scores(300.0 * (KEY == 3), 64, torch.bfloat16, "top_left", batch=1, heads=2)
     Q, K, V, dO = (X.cpu() for X in (problem.Q, problem.K, problem.V, problem.dO))
 
-    with edited(path, source.replace(old, new)), hopper_model(), pytest.raises(Fault, match=complaint):
+    with replaced(f"flash_attention_3/{file}.py", old, new), hopper_model(), pytest.raises(Fault, match=complaint):
         from paper2kernel.workspace.impl.flash_attention_3.launch import backward, forward
 
         backward(dO, Q, K, V, *forward(Q, K, V, 0.125, True), 0.125, True)

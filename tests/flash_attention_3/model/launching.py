@@ -2,7 +2,6 @@
 
 from collections import Counter
 from contextlib import contextmanager
-from functools import cache
 from types import FunctionType, ModuleType, SimpleNamespace
 from unittest.mock import patch
 
@@ -23,7 +22,7 @@ STAND_INS = {"gl": language} | {name: getattr(units, name) for name in _UNITS}
 
 
 def _translate(value, namespaces):
-    """A global of a kernel's module, as plain Python. `namespaces` keeps the modules translated so far."""
+    """A kernel or a global of its module, as plain Python. `namespaces` keeps the modules translated so far."""
     if isinstance(value, tl.constexpr):
         return value.value
     if isinstance(value, JITCallable):
@@ -53,13 +52,12 @@ def _argument(parameter, value):
 def hopper_model():
     """Gluon kernels run in the model, and ordinary ones in the simulator. Yields counts of what the model did."""
     counts = Counter()
-    as_python = cache(lambda fn: FunctionType(fn.__code__, _namespace(fn.__globals__, {})))
 
     def run(kernel, *values, grid, warmup, num_warps, maxnreg=None):
-        launch = Launch(grid, counts)
+        launch, function = Launch(grid, counts), _translate(kernel, {})
         arguments = [_argument(*pair) for pair in zip(kernel.params, values, strict=True)]
         for number in range(*grid):
-            Role(Program(launch, number), kernel.__name__, num_warps).run(as_python(kernel.fn), arguments)
+            Role(Program(launch, number), kernel.__name__, num_warps).run(function, arguments)
 
     with simulate(), patch.object(GluonJITFunction, "run", run):
         yield counts

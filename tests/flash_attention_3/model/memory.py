@@ -53,10 +53,12 @@ class Memory:
         form = (role, kind, ordinary, elements.ctypes.data, elements.shape, elements.strides)
         self.accesses[form] = Access(elements, kind, event, ordinary, who)
 
-    def require_idle(self, when):
+    def require_idle(self):
         for access in self.accesses.values():
             if not current().knows(access.event):
-                raise Fault(f"{when}, the {access.kind} of {self.name} by {access.who} may still be under way")
+                raise Fault(
+                    f"when the roles end, the {access.kind} of {self.name} by {access.who} may still be under way"
+                )
 
 
 class Shared:

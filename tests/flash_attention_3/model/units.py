@@ -22,7 +22,7 @@ def allocate_shared_memory(dtype, shape, layout):
 
 def _require_quiet(program):
     for memory in program.memories:
-        memory.require_idle("when the roles end")
+        memory.require_idle()
     for number, barrier in program.named_barriers.items():
         if barrier.missing != barrier.count:
             raise Fault(f"when the roles end, barrier {number} still holds an arrival")

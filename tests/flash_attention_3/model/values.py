@@ -6,6 +6,8 @@ import ml_dtypes
 import numpy as np
 import triton.language as tl
 
+from paper2kernel.simulator.integers import INTEGER_OPERATIONS
+
 NUMPY = {
     tl.int1: np.dtype(bool),
     tl.int32: np.dtype(np.int32),
@@ -17,7 +19,7 @@ NUMPY = {
 }
 TRITON = {numpy: triton for triton, numpy in NUMPY.items()}
 
-_TOWARDS_ZERO = {np.remainder: np.fmod, np.floor_divide: lambda a, b: (a - np.fmod(a, b)) // b}
+_TOWARDS_ZERO = {np.remainder: INTEGER_OPERATIONS["arith.remsi"], np.floor_divide: INTEGER_OPERATIONS["arith.divsi"]}
 
 
 class Tensor(np.lib.mixins.NDArrayOperatorsMixin):

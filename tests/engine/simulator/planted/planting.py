@@ -66,12 +66,17 @@ def edited(file: str, source: str) -> Iterator[None]:
             setattr(sys.modules[parent], child, module)
 
 
+def replaced(file: str, old: str, new: str) -> Any:
+    """A context in which impl/`file` has `new` in place of its one `old`."""
+    source = (workspace.root() / "impl" / file).read_text(encoding="utf-8")
+    count = source.count(old)
+    assert count == 1, f"impl/{file} has {old!r} {count} times, not once: update the catalogue's entry"
+    return edited(file, source.replace(old, new))
+
+
 def planted(bug: Bug) -> Any:
     """A context in which impl/ has the bug."""
-    source = (workspace.root() / "impl" / bug.file).read_text(encoding="utf-8")
-    count = source.count(bug.old)
-    assert count == 1, f"impl/{bug.file} has {bug.old!r} {count} times, not once: update the catalogue's entry"
-    return edited(bug.file, source.replace(bug.old, bug.new))
+    return replaced(bug.file, bug.old, bug.new)
 
 
 def cases_of(look: Look) -> list[Any]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from paper2kernel import workspace
-from paper2kernel.fingerprint import fingerprint
+from paper2kernel.layout.fingerprint import fingerprint
 from paper2kernel.workspace import WorkspaceError
 
 FORMAT = 1

@@ -8,7 +8,7 @@ import torch
 from rich.console import Console
 
 from paper2kernel import workspace
-from paper2kernel.fingerprint import fingerprint
+from paper2kernel.layout.fingerprint import fingerprint
 
 from .case import measure
 from .records import FORMAT, Record, Row

@@ -3,9 +3,9 @@
 from collections import Counter
 from html import escape
 
-from paper2kernel import results
-from paper2kernel.evidence import PASSED_AS
-from paper2kernel.results import Badge, ClaimResult, PaperResult
+from paper2kernel.checking import results
+from paper2kernel.checking.evidence import PASSED_AS
+from paper2kernel.checking.results import Badge, ClaimResult, PaperResult
 
 from . import places
 from .page import Build, Page, choose

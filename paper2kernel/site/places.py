@@ -3,7 +3,7 @@
 from contextlib import suppress
 from html import escape
 
-from paper2kernel.evidence import Evidence
+from paper2kernel.checking.evidence import Evidence
 
 from .page import Build, Page, SiteError
 from .syntax import Directive, split

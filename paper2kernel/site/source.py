@@ -4,6 +4,7 @@ import ast
 import textwrap
 from collections.abc import Mapping, Sequence
 from html import escape
+from pathlib import Path
 
 from pygments.lexers import PythonLexer
 from pygments.token import STANDARD_TYPES, Name
@@ -11,6 +12,8 @@ from pygments.token import STANDARD_TYPES, Name
 from paper2kernel import workspace
 
 from .page import Page, SiteError, choose
+
+_INSTALLED = Path(__file__).resolve().parents[2]  # the folder that holds the engine
 
 
 def _definitions(body: list[ast.stmt], prefix: str = "") -> dict[str, ast.stmt]:
@@ -27,8 +30,8 @@ def _definitions(body: list[ast.stmt], prefix: str = "") -> dict[str, ast.stmt]:
 
 
 def cut(path: str, names: Sequence[str], *, body_only: bool = False) -> list[str]:
-    """The lines that define `names` in a file of the workspace; all of its lines if there are no names."""
-    file = workspace.root() / path
+    """The lines that define `names` in a file of the workspace or the engine; with no names, all its lines."""
+    file = (_INSTALLED if path.startswith("paper2kernel/") else workspace.root()) / path
     if not file.is_file():
         raise SiteError(f"there is no file {path}: give its path from the workspace's root")
     text = file.read_text(encoding="utf-8")

@@ -8,9 +8,9 @@ from types import ModuleType
 from typing import TypeVar
 
 from paper2kernel import layout, workspace
-from paper2kernel.evidence import Evidence, Kind
+from paper2kernel.checking.evidence import Evidence, Kind
+from paper2kernel.checking.results import Badge
 from paper2kernel.proof import Declared, Erratum, Line, Symbol, Term, Theorem, declared_in, latex, lemmas
-from paper2kernel.results import Badge
 
 from . import places
 from .claims import PROVING, all_claims, all_papers, note, pill, place

@@ -17,7 +17,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis.internal.conjecture import engine
 
 from paper2kernel import layout, workspace
-from paper2kernel.fingerprint import module_name
+from paper2kernel.layout.fingerprint import module_name
 
 from .plugin_log import EvidenceLog, causes, claims_of, explain, workspace_path
 

@@ -17,7 +17,7 @@ from typing import Any
 import pytest
 
 from paper2kernel import workspace
-from paper2kernel.evidence import PASSED_AS, Evidence, Stage, Status, kind_of_file
+from paper2kernel.checking.evidence import PASSED_AS, Evidence, Stage, Status, kind_of_file
 
 _Report = pytest.CollectReport | pytest.TestReport
 _DIED = "the process died while this was running"

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from paper2kernel.proof import evaluate
 from paper2kernel.simulator import Trace, trace
 from paper2kernel.workspace.derivations.flash_attention import counts
+from paper2kernel.workspace.impl.flash_attention import traced
 from paper2kernel.workspace.impl.flash_attention.reference import block_sizes
-from paper2kernel.workspace.tests.flash_attention import traced
 
 Br, Bc = 16, 32
 sizes = given(N=st.integers(1, 100), d=st.integers(1, 16))

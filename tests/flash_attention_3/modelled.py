@@ -2,9 +2,9 @@
 
 import torch
 
+from paper2kernel.simulator.hopper import hopper_model
 from paper2kernel.testing import nan_filled_buffers
 from paper2kernel.workspace.impl.flash_attention_3 import launch
-from paper2kernel.workspace.tests.flash_attention_3.model import hopper_model
 
 
 def forward(problem, causal=False, **options):

@@ -6,13 +6,13 @@ import pytest
 import torch
 
 from paper2kernel.ops._hopper import triton_obstacle
-from paper2kernel.workspace.tests.engine.simulator.planted.planting import replaced
+from paper2kernel.workspace.planted.planting import replaced
 from paper2kernel.workspace.tests.flash_attention_3.cases import KEY, with_scores
 
 if obstacle := triton_obstacle():
     pytest.skip(obstacle, allow_module_level=True)
 
-from paper2kernel.workspace.tests.flash_attention_3.model import Fault, hopper_model, ordering
+from paper2kernel.simulator.hopper import Fault, hopper_model, ordering
 
 MISTAKES = {  # the file, what it says, what it says instead, and the model's complaint
     "no fence before Q is overwritten": ("forward", "fence_async_shared()  #", "#", "no fence orders the write"),

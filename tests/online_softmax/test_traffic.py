@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from paper2kernel.proof import evaluate
 from paper2kernel.simulator import trace
 from paper2kernel.workspace.derivations.online_softmax import accesses
-from paper2kernel.workspace.tests.online_softmax import traced
+from paper2kernel.workspace.impl.online_softmax import traced
 
 SIZES = {"rows": st.integers(1, 3), "V": st.integers(1, 200), "block": st.sampled_from([16, 64])}
 

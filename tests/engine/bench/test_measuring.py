@@ -9,7 +9,7 @@ import torch
 
 from paper2kernel import layout, workspace
 from paper2kernel.bench.case import Case, WrongResult, measure
-from paper2kernel.fingerprint import fingerprint
+from paper2kernel.layout.fingerprint import fingerprint
 
 SUITES = sorted(path.stem for path in (workspace.root() / "benchmarks/suites").glob("[!_]*.py"))
 

@@ -5,7 +5,7 @@ import pytest
 
 from paper2kernel.bench import records
 from paper2kernel.bench.records import Record, Row
-from paper2kernel.fingerprint import fingerprint
+from paper2kernel.layout.fingerprint import fingerprint
 from paper2kernel.workspace import WorkspaceError
 
 SOURCE = "paper2kernel.workspace.impl.hardware"

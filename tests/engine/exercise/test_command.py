@@ -8,8 +8,8 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+from paper2kernel.cli.exercise import app
 from paper2kernel.exercise.catalogue import find
-from paper2kernel.exercise.command import app
 from paper2kernel.workspace import WorkspaceError
 
 FIRST = "squared_distances"

@@ -10,7 +10,7 @@ from triton.compiler import CompiledKernel
 from triton.runtime.jit import JITFunction
 
 from paper2kernel.ops._hopper import triton_obstacle
-from paper2kernel.simulator._triton import _binder
+from paper2kernel.simulator.compiler._triton import _binder
 from paper2kernel.workspace.impl.hardware import SIMULATED
 from paper2kernel.workspace.impl.online_softmax import launch as softmax_launch
 

@@ -5,7 +5,7 @@ import math
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
-from paper2kernel.simulator import algebra, stability
+from paper2kernel.simulator.numbers import algebra, stability
 
 POINT = {"x": 0.7, "y": -1.3, "z": 0.2}
 UNARY = {

@@ -2,17 +2,12 @@
 
 import pytest
 
-from paper2kernel.workspace.tests.engine.simulator.planted.catalogue import BY_NAME, Bug, softmax
-from paper2kernel.workspace.tests.engine.simulator.planted.page import read_record
-from paper2kernel.workspace.tests.engine.simulator.planted.planting import (
-    cases_of,
-    fails_its_test,
-    first_failure,
-    planted,
-)
+from paper2kernel.workspace.planted.catalogue import BY_NAME, Bug, softmax
+from paper2kernel.workspace.planted.page import read_record
+from paper2kernel.workspace.planted.planting import cases_of, fails_its_test, first_failure, planted
 
 pytest.importorskip("triton")
-AGAIN = "if that is as it should be, run: python -m paper2kernel.workspace.tests.engine.simulator.planted.survey"
+AGAIN = "if that is as it should be, run: python -m paper2kernel.workspace.planted.survey"
 
 
 @pytest.mark.parametrize("name", BY_NAME)

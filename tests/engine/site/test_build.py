@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import paper2kernel
-from paper2kernel import results
+from paper2kernel.checking import results
 from paper2kernel.site.build import build
 from paper2kernel.site.page import SiteError
 

@@ -1,6 +1,6 @@
 import pytest
 
-from paper2kernel.fingerprint import fingerprint, sources
+from paper2kernel.layout.fingerprint import fingerprint, sources
 from paper2kernel.workspace import WorkspaceError
 
 ROOT = "paper2kernel.workspace.impl.demo.kernel"
@@ -75,7 +75,7 @@ def test_a_change_to_any_code_that_is_reached_counts(demo, file, old, new):
 def test_the_engine_counts_only_where_asked(demo):
     assert {path.stem for path in sources(ROOT).values()} == {"kernel", "__init__", "lazy", "shared", "deep"}
     assert list(sources("paper2kernel.ops._launch")) == ["paper2kernel.ops._launch"]
-    assert "paper2kernel.simulator.executor" in sources(ROOT, engine=True)
+    assert "paper2kernel.simulator.running.executor" in sources(ROOT, engine=True)
 
 
 def test_a_misspelt_root_is_refused(demo):

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from paper2kernel import scaffold, workspace
+from paper2kernel import workspace
+from paper2kernel.layout import scaffold
 
 pytest.importorskip("triton")
 

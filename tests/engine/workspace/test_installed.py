@@ -70,7 +70,7 @@ def test_the_installed_package(installed, make_folder):
     assert "tested" in installed.run("paper2kernel", "check", "tiny")
     assert "paper2kernel init" in installed.run("paper2kernel", "new", "mine", status=2)
     assert not (installed.home / ".paper2kernel").exists()
-    stored = "from paper2kernel import store; print(*store.read('tiny'))"
+    stored = "from paper2kernel.checking import store; print(*store.read('tiny'))"
     assert installed.run("python", "-c", stored) == "tests/tiny/test_it.py\n"
 
     installed.run("paper2kernel", "init", "copy")

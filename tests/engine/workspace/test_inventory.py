@@ -1,6 +1,7 @@
 import pytest
 
-from paper2kernel import inventory, layout, workspace
+from paper2kernel import layout, workspace
+from paper2kernel.checking import inventory
 from paper2kernel.workspace import WorkspaceError
 
 FILE = "papers/demo/paper.toml"

@@ -1,7 +1,8 @@
 import pytest
 
-from paper2kernel import inventory, results, scaffold, store
-from paper2kernel.evidence import Evidence
+from paper2kernel.checking import inventory, results, store
+from paper2kernel.checking.evidence import Evidence
+from paper2kernel.layout import scaffold
 from paper2kernel.workspace import WorkspaceError
 
 FILE = "tests/demo/test_it.py"

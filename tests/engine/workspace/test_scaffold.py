@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from paper2kernel import inventory, layout, scaffold, workspace
+from paper2kernel import layout, workspace
+from paper2kernel.checking import inventory
+from paper2kernel.layout import scaffold
 from paper2kernel.workspace import WorkspaceError
 
 

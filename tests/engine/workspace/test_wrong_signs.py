@@ -2,7 +2,7 @@
 
 import pytest
 
-from paper2kernel import scaffold
+from paper2kernel.layout import scaffold
 
 CLAIM = "online_softmax.algorithm_3"
 

@@ -1,0 +1,1 @@
+"""From a paper's inventory to its stored results, and their summary."""

@@ -1,0 +1,1 @@
+"""Catches launches, and has Triton compile them without a GPU."""

@@ -1,0 +1,146 @@
+"""The field domain: a randomised test of an identity, with no rounding and at any size.
+
+Each unknown gets random residues modulo two primes, Q and P = 2Q + 1, and every value carries both. 2 has order Q
+modulo P, so "exp" can turn a residue q modulo Q into 2^q modulo P, and sums become products exactly as they do over the
+reals; "log" is its inverse, with a bit for the sign. The other residue of either result is a hash of the argument. So
+an identity between exponentials holds modulo P, one between logarithms holds modulo Q, and a false one holds in
+neither, but for a chance of roughly 1 in 10^6.
+
+Residues have no order. Each value therefore also carries a float64 `sample`, its value on one random real input. That
+settles maxima and comparisons, stands for infinities and NaN, and gives a failure its numbers.
+"""
+
+import zlib
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..running.ir import Array
+from .floats import FUNCTIONS
+from .symbolic import Symbolic
+
+Q = 2_097_143
+P = 2 * Q + 1
+_DOT_LENGTH = 512  # this many products of residues still add up exactly in float64
+_DTYPE = np.dtype([("p", "i8"), ("q", "i8"), ("sample", "f8"), ("odd", "i8")])
+
+
+@cache
+def _tables() -> tuple[np.ndarray, np.ndarray]:
+    """2^q modulo P for each q, and for each residue ±2^q its 2q + (1 if the sign is minus)."""
+    powers = np.ones(1, np.int64)
+    while len(powers) < Q:
+        powers = np.concatenate([powers, powers * pow(2, len(powers), P) % P])
+    powers = powers[:Q].astype(np.int32)
+    logarithms = np.zeros(P, np.int32)
+    logarithms[powers] = np.arange(0, 2 * Q, 2, dtype=np.int32)
+    logarithms[P - powers] = np.arange(1, 2 * Q, 2, dtype=np.int32)
+    return powers, logarithms
+
+
+def _make(p: Any, q: Any, sample: Any, odd: Any = 0) -> np.ndarray:
+    x = np.empty(np.shape(sample), _DTYPE)
+    x["p"], x["q"], x["sample"], x["odd"] = p % P, q % Q, sample, odd
+    return x
+
+
+def _power(base: Any, exponent: Any, modulus: int) -> np.ndarray:
+    exponent, result = np.asarray(exponent % (modulus - 1)), np.ones((), np.int64)
+    for bit in range(int(exponent.max(initial=0)).bit_length()):
+        result = np.where(exponent >> bit & 1, result * base % modulus, result)
+        base = base * base % modulus
+    return result
+
+
+def _hash(x: Any, name: str) -> np.ndarray:
+    """A non-negative number that looks random, and is 0 for 0."""
+    mixed = np.asarray(x).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15 + 2 * zlib.crc32(name.encode()))
+    mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
+    return np.asarray(mixed >> np.uint64(24)).astype(np.int64)
+
+
+class Field(Symbolic):
+    """See `Symbolic` for the methods."""
+
+    dtype = _DTYPE
+
+    def __init__(self, seed: int) -> None:
+        self._random = np.random.default_rng(seed)
+        super().__init__()
+
+    def _fresh(self, sample: Any) -> np.ndarray:
+        shape = np.shape(sample)
+        return _make(self._random.integers(1, P, shape), self._random.integers(1, Q, shape), sample)
+
+    def numbers(self, values: np.ndarray) -> Array:
+        fraction, exponent = np.frexp(np.where(np.isfinite(values), values, 0))
+        whole, exponent = np.ldexp(fraction, 53).astype(np.int64), exponent.astype(np.int64) - 53
+        exponents, places = np.unique(exponent, return_inverse=True)
+        p, q = (whole % m * np.array([pow(2, int(e), m) for e in exponents], np.int64)[places] for m in (P, Q))
+        return _make(p, q, values)
+
+    def unknowns(self, name: str, shape: tuple[int, ...]) -> Array:
+        return self._fresh(self._random.normal(size=shape))
+
+    def positive_unknown(self, name: str, near: float) -> Array:
+        return self._fresh(near)
+
+    def add(self, a: Array, b: Array) -> Array:
+        return _make(a["p"] + b["p"], a["q"] + b["q"], a["sample"] + b["sample"], a["odd"] ^ b["odd"])
+
+    def neg(self, x: Array) -> Array:
+        return _make(-x["p"], -x["q"], -x["sample"], x["odd"])
+
+    def mul(self, a: Array, b: Array) -> Array:
+        return _make(a["p"] * b["p"], a["q"] * b["q"], a["sample"] * b["sample"], a["odd"] ^ b["odd"])
+
+    def inverse(self, x: Array) -> Array:
+        finite = np.isfinite(x["sample"])
+        return _make(_power(x["p"], -1, P) * finite, _power(x["q"], -1, Q) * finite, 1 / x["sample"])
+
+    def exp(self, x: Array) -> Array:
+        alive = x["sample"] != -np.inf
+        p = _tables()[0][x["q"]] * (1 - 2 * x["odd"])
+        return _make(p * alive, (1 + _hash(x["q"], "exp")) * alive, np.exp(x["sample"]))
+
+    def log(self, x: Array) -> Array:
+        logarithm = _tables()[1][x["p"]]
+        return _make(_hash(logarithm, "log"), logarithm >> 1, np.log(x["sample"]), logarithm & 1)
+
+    def opaque(self, name: str, x: Array) -> Array:
+        residue = _hash(x["p"], name)
+        return _make(residue, residue, FUNCTIONS[name](x["sample"]))
+
+    def max(self, a: Array, b: Array) -> Array:
+        return np.where((a["sample"] >= b["sample"]) | np.isnan(a["sample"]), a, b)
+
+    def reduce(self, name: str, x: Array, axis: int) -> Array:
+        if name == "add":
+            return _make(x["p"].sum(axis), x["q"].sum(axis), x["sample"].sum(axis), x["odd"].sum(axis) & 1)
+        return np.take_along_axis(x, x["sample"].argmax(axis, keepdims=True), axis).squeeze(axis)
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        def product(name: str, part: slice = slice(None)) -> np.ndarray:
+            return a[name][..., part].astype(float) @ b[name][..., part, :].astype(float)
+
+        parts = [slice(k, k + _DOT_LENGTH) for k in range(0, a.shape[-1], _DOT_LENGTH)]
+        p, q = (sum(product(name, part).astype(np.int64) for part in parts) for name in "pq")
+        return _make(p, q, product("sample"))
+
+    def compare(self, name: str, a: Array, b: Array) -> Array:
+        return FUNCTIONS[name](a["sample"], b["sample"])
+
+    def concrete(self, x: Array, dtype: np.dtype) -> Array:
+        return np.asarray(x["sample"]).astype(dtype)
+
+
+def samples_agree(a: Array, b: Array) -> np.ndarray:
+    """Where the two are equal on the random real input, to within the rounding of a constant to fp32."""
+    finite = np.abs(b["sample"][np.isfinite(b["sample"])])
+    return np.isclose(a["sample"], b["sample"], rtol=1e-6, atol=1e-6 * finite.max(initial=1e-3))
+
+
+def residues_agree(a: Array, b: Array) -> np.ndarray:
+    """Where the two pass the exact test."""
+    return (a["p"] == b["p"]) | (a["q"] == b["q"]) | np.isinf(b["sample"])

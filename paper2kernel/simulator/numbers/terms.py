@@ -1,0 +1,117 @@
+"""Evaluates a derivation's terms on a formula's arrays, so that `verify` compares with the term that was proved."""
+
+import math
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from paper2kernel.proof import Symbol, Term
+
+from ..errors import Unsupported
+from .reals import Reals
+
+_FUNCTIONS: dict[str, Any] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv", "eq", "le", "lt")},
+    "and": operator.and_,
+    "or": operator.or_,
+    "not": np.logical_not,
+    "max": np.maximum,
+    "where": np.where,
+}
+_ON_REALS: dict[str, Any] = {"div": operator.truediv, "exp": np.exp, "log": np.log}
+
+
+class Terms:
+    """The values of terms, given those of their free symbols: `Terms({x: X, V: len(X)})(y[i], {i: len(X)})`.
+
+    It is `paper2kernel.proof.evaluate` for the arrays that `verify` hands to a formula. Whole arrays are computed at
+    once: an index is an integer array, and each sum or maximum adds an axis in front for its own index. A value given
+    for a defined symbol takes the place of its definition.
+    """
+
+    def __init__(self, values: Mapping[Term | Symbol, Any]) -> None:
+        self._values = {key.value if isinstance(key, Term) else key: value for key, value in values.items()}
+        domains = [value.domain for value in values.values() if isinstance(value, Reals)]
+        if not domains:
+            raise ValueError("at least one value must be an array that `verify` gave to the formula")
+        self._domain = domains[0]
+        self._tables: dict[tuple[Symbol, tuple[range, ...]], Any] = {}
+
+    def __call__(self, term: Term, over: Mapping[Term, int] | None = None) -> Any:
+        """The term as an array, with an axis for each index in `over`, running from 0 to the size given."""
+        return self._table(term, {index.value: range(size) for index, size in (over or {}).items()})
+
+    def _table(self, term: Term, spans: dict[Symbol, range]) -> Any:
+        indices = dict(zip(spans, np.ix_(*spans.values()), strict=True))
+        return np.broadcast_to(self._value(term, indices, ()), tuple(map(len, spans.values())))
+
+    def _value(self, term: Term, indices: dict[Symbol, Any], bound: tuple[Any, ...]) -> Any:
+        if term.op in ("sum", "bigmax"):
+            return self._fold(term, indices, bound)
+        args = [self._value(arg, indices, bound) for arg in term.args]
+        match term.op:
+            case "number":
+                return (
+                    np.asarray(int(term.value))
+                    if term.sort == "i"
+                    else self._real(term.value.numerator) / self._real(term.value.denominator)
+                )
+            case "bound":
+                return bound[-1 - term.value]
+            case "entry":
+                return indices[term.value] if term.value in indices else self._entry(term.value, args)
+            case "log" if term.args[0].op == "number" and term.args[0].value == 2:
+                return Reals.of(self._domain, math.log(2))
+            case op if op in _ON_REALS:
+                return _ON_REALS[op](*map(self._real, args))
+            case op if op in _FUNCTIONS:
+                return _FUNCTIONS[op](*args)
+        raise Unsupported(f"a formula cannot hold a term with `{term.op}`")
+
+    def _real(self, x: Any) -> Reals:
+        return x if isinstance(x, Reals) else Reals(self._domain, self._domain.numbers(np.asarray(x, float)))
+
+    def _entry(self, symbol: Symbol, position: list[Any]) -> Any:
+        if symbol.definition is None or symbol in self._values:
+            if any(index.min() < 0 for index in position):
+                raise IndexError(f"{symbol} is read at a negative index")
+            value = self._values[symbol]
+            return (value if isinstance(value, Reals) else np.asarray(value) + 0)[tuple(position)]
+        if symbol.is_loop:
+            raise Unsupported(
+                f"a formula cannot hold the loop {symbol}; use the closed form that it is proved to equal"
+            )
+        spans = tuple(range(index.min(), index.max() + 1) for index in position)
+        if (symbol, spans) not in self._tables:
+            parameters = dict(zip(symbol.definition.parameters, spans, strict=True))
+            self._tables[symbol, spans] = self._table(symbol.definition.body, parameters)
+        return self._tables[symbol, spans][
+            tuple(index - span.start for index, span in zip(position, spans, strict=True))
+        ]
+
+    def _fold(self, term: Term, indices: dict[Symbol, Any], bound: tuple[Any, ...]) -> Any:
+        (low, high), body = (self._value(end, indices, bound) for end in term.args[:2]), term.args[2]
+        rank = len(indices) + len(bound)
+        index = np.arange(low.min(), high.max()).reshape(-1, *[1] * rank)
+        inside, bound = (low <= index) & (index < high), (*bound, index)
+
+        def along_index(part: Term) -> Reals:
+            value = self._real(self._value(part, indices, bound))
+            return np.broadcast_to(value, np.broadcast_shapes(value.shape, index.shape))  # type: ignore[return-value]
+
+        if term.op == "sum" and body.op == "mul" and inside.all():
+            return _contract(*map(along_index, body.args))
+        values: Any = np.where(inside, along_index(body), 0 if term.op == "sum" else -np.inf)
+        return values.sum(0) if term.op == "sum" else values.max(0)
+
+
+def _contract(a: Reals, b: Reals) -> Any:
+    """(a * b).sum(0), as a matrix product if the two share no other axis."""
+    left, right = a.shape[1:], b.shape[1:]
+    if any(m > 1 and n > 1 for m, n in zip(left, right, strict=True)):
+        return (a * b).sum(0)
+    product = (a.reshape(len(a), -1).T @ b.reshape(len(b), -1)).reshape(left + right)
+    paired = [axis + side for axis in range(len(left)) for side in (0, len(left))]
+    return np.transpose(product, paired).reshape(np.broadcast_shapes(left, right))

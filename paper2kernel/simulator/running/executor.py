@@ -1,0 +1,213 @@
+"""Runs one program of a kernel: functions, branches, loops, reductions and scans, over any number domain.
+
+Each operation is decoded once into a step. A running function keeps its values in a dictionary, by their IR names.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from ..errors import Location, SimulationError, Unsupported
+from ..numbers.domain import Domain
+from .integers import expand
+from .ir import Array, Block, Operation, Type, types_in, values_in
+from .memory import Memory
+from .operations import FLOAT_OPERATIONS, NO_EFFECT, ON_MEMORY, decode
+
+Values = dict[str, Any]
+Step = Callable[[Values], None]
+Region = Callable[[Values, Sequence[Array]], Sequence[Array]]
+"""Runs with the given parameters, and returns what its last operation yields."""
+
+_MEMORY = "memory"
+_RETURNS = {"tt.return", "scf.yield", "scf.condition", "tt.reduce.return", "tt.scan.return"}
+_BRANCHES = {"cf.br", "cf.cond_br"}
+_SPIN_LIMIT = 1_000_000
+
+
+class Executable:
+    """A module of IR, decoded for one domain."""
+
+    def __init__(self, functions: list[Operation], domain: Domain) -> None:
+        self._domain = domain
+        self._functions: dict[str, Region] = {}
+        for function in functions:
+            self._functions[_callee(function)] = self._region(function.regions[0], function.operands)
+        kernel = next(function for function in functions if function.text.startswith("public"))
+        self._kernel = self._functions[_callee(kernel)]
+        self.parameter_types: list[Type] = [types_in(text)[0] for text in re.findall(r"%\S+: ([^ ,)]+)", kernel.text)]
+        self.order_dependent = [where for function in functions for where in _order_dependent(function)]
+
+    def run(self, memory: Memory, arguments: Sequence[Array]) -> None:
+        """Run the program that `memory.program` names."""
+        self._kernel({_MEMORY: memory}, arguments)
+
+    def _region(self, blocks: list[Block], parameters: list[str] | None = None) -> Region:
+        decoded = {block.label: self._block(block) for block in blocks}
+        entry = decoded[blocks[0].label]
+        names = blocks[0].parameters if parameters is None else parameters
+        parameters_of = {block.label: block.parameters for block in blocks}
+
+        def run(values: Values, arguments: Sequence[Array]) -> Sequence[Array]:
+            values.update(zip(names, arguments, strict=True))
+            steps, condition, exits = entry
+            while True:
+                for step, location in steps:
+                    try:
+                        step(values)
+                    except SimulationError as error:
+                        error.location = error.location or location
+                        raise
+                label, passed = exits[0 if condition is None or _truth(values[condition]) else 1]
+                arguments = [values[name] for name in passed]
+                if label is None:
+                    return arguments
+                values.update(zip(parameters_of[label], arguments, strict=True))
+                steps, condition, exits = decoded[label]
+
+        return run
+
+    def _block(
+        self, block: Block
+    ) -> tuple[list[tuple[Step, Location | None]], str | None, list[tuple[str | None, list[str]]]]:
+        """A block's steps, the condition that chooses its exit, and each exit's label and values."""
+        steps: list[tuple[Step, Location | None]] = []
+        for op in block.operations:
+            if op.name in _RETURNS:
+                return steps, None, [(None, op.operands)]
+            if op.name in _BRANCHES:
+                targets = re.findall(r"(\^\w+)([^^]*)", op.text)
+                condition = op.operands[0] if op.name == "cf.cond_br" else None
+                return steps, condition, [(label, values_in(passed)) for label, passed in targets]
+            if op.name not in NO_EFFECT:
+                try:
+                    steps.append((self._step(op), op.location))
+                except SimulationError as error:
+                    error.location = error.location or op.location
+                    raise
+        return steps, None, [(None, [])]
+
+    def _step(self, op: Operation) -> Step:
+        structured = {
+            "scf.for": self._for,
+            "scf.if": self._if,
+            "scf.while": self._while,
+            "tt.call": self._call,
+            "tt.reduce": self._reduce,
+            "tt.scan": self._scan,
+        }
+        results = op.results
+        if op.name in structured:
+            run = structured[op.name](op)
+            return lambda values: values.update(zip(results, run(values), strict=True))
+        function = decode(op, self._domain)
+        operands = [_MEMORY, *op.operands] if op.name in ON_MEMORY else op.operands
+        if len(results) > 1:
+            return lambda values: values.update(zip(results, function(*map(values.get, operands)), strict=True))
+        result = results[0] if results else ""
+        if len(operands) < 2:
+            return lambda values: values.__setitem__(result, function(*map(values.get, operands)))
+        fetch = itemgetter(*operands)
+        return lambda values: values.__setitem__(result, function(*fetch(values)))
+
+    def _for(self, op: Operation) -> Callable[[Values], Sequence[Array]]:
+        index, start, stop, step, *carried = op.operands
+        body = self._region(op.regions[0], [index, *carried[::2]])
+        if op.text.startswith("unsigned"):
+            raise Unsupported("the simulator cannot run a loop with unsigned bounds")
+
+        def run(values: Values) -> Sequence[Array]:
+            state: Sequence[Array] = [values[name] for name in carried[1::2]]
+            integer = values[start].dtype.type
+            if values[step] <= 0:
+                raise SimulationError(f"a loop's step is {values[step]}, but must be positive unless it is a constant")
+            for i in range(int(values[start]), int(values[stop]), int(values[step])):
+                state = body(values, [integer(i), *state])
+            return state
+
+        return run
+
+    def _if(self, op: Operation) -> Callable[[Values], Sequence[Array]]:
+        (condition,) = op.operands
+        then, otherwise = (self._region(blocks) for blocks in [*op.regions, [Block()]][:2])
+        return lambda values: (then if _truth(values[condition]) else otherwise)(values, [])
+
+    def _while(self, op: Operation) -> Callable[[Values], Sequence[Array]]:
+        test, body = self._region(op.regions[0], op.operands[::2]), self._region(op.regions[1])
+        initial = op.operands[1::2]
+
+        def run(values: Values) -> Sequence[Array]:
+            state: Sequence[Array] = [values[name] for name in initial]
+            for _ in range(_SPIN_LIMIT):
+                proceed, *passed = test(values, state)
+                if not proceed:
+                    return passed
+                state = body(values, passed)
+            raise Unsupported(
+                f"a while loop is still running after {_SPIN_LIMIT:,} rounds. "
+                "Programs run one after another here, so none can wait for a later one"
+            )
+
+        return run
+
+    def _call(self, op: Operation) -> Callable[[Values], Sequence[Array]]:
+        callee, operands = _callee(op), op.operands
+        return lambda values: self._functions[callee]({_MEMORY: values[_MEMORY]}, [values[name] for name in operands])
+
+    def _reduce(self, op: Operation) -> Callable[[Values], Sequence[Array]]:
+        axis, shape, operands = int(op.attribute("axis")), op.types[0].shape, op.operands
+        (block,) = op.regions[0][:1]
+        first, *rest = block.operations
+        name = FLOAT_OPERATIONS.get(first.name)
+        is_plain = len(rest) == 1 and sorted(first.operands) == sorted(block.parameters)
+        if is_plain and name in ("add", "max", "maximum") and op.types[0].dtype.itemsize >= 4:
+            return lambda values: [self._domain.reduce(name, expand(values[operands[0]], shape), axis)]
+        combine = self._region(op.regions[0])
+
+        def run(values: Values) -> Sequence[Array]:
+            xs = [np.moveaxis(expand(values[name], shape), axis, 0) for name in operands]
+            while len(xs[0]) > 1:  # every length is a power of two
+                left, right = [x[0::2] for x in xs], [x[1::2] for x in xs]
+                xs = [expand(x, left[0].shape) for x in combine(values, left + right)]
+            return [x[0, ...] for x in xs]
+
+        return run
+
+    def _scan(self, op: Operation) -> Callable[[Values], Sequence[Array]]:
+        axis, shape, operands = int(op.attribute("axis")), op.types[0].shape, op.operands
+        order = slice(None, None, -1 if op.attribute("reverse") == "true" else 1)
+        combine = self._region(op.regions[0])
+
+        def run(values: Values) -> Sequence[Array]:
+            xs = [np.moveaxis(expand(values[name], shape), axis, 0)[order].copy() for name in operands]
+            for reach in (1 << level for level in range(shape[axis].bit_length() - 1)):
+                combined = combine(values, [x[:-reach].copy() for x in xs] + [x[reach:].copy() for x in xs])
+                for x, new in zip(xs, combined, strict=True):
+                    x[reach:] = new
+            return [np.moveaxis(x[order], 0, axis) for x in xs]
+
+        return run
+
+
+def _order_dependent(function: Operation) -> Iterator[Location | None]:
+    """Atomics commute, unless they exchange values or their result is used."""
+    for region in (region for parent in function.walk() for region in parent.regions):
+        operations = [op for block in region for op in block.operations]
+        for position, op in enumerate(operations):
+            if op.name.startswith("tt.atomic"):
+                used = any(op.results[0] in inner.operands for later in operations[position:] for inner in later.walk())
+                if used or op.name == "tt.atomic_cas" or op.text.startswith("exch"):
+                    yield op.location
+
+
+def _callee(op: Operation) -> str:
+    return re.findall(r'@("[^"]*"|[^(]+)', op.text)[0]
+
+
+def _truth(condition: Array) -> bool:
+    if condition.size != 1:
+        raise Unsupported("the simulator cannot run an `if` in the function that a reduction combines with")
+    return bool(condition)

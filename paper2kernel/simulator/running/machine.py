@@ -1,0 +1,73 @@
+"""The simulated GPU: it runs the programs of each launch one after another."""
+
+import itertools
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
+
+import numpy as np
+
+from ..compiler import _triton
+from ..errors import Location, SimulationError
+from ..numbers.domain import Domain
+from ..numbers.floats import Floats
+from .executor import Executable
+from .ir import Array, parse
+from .memory import Buffer, Contents, Memory, Observer
+
+Watcher = Callable[[str, tuple[int, int, int], list[Buffer]], Observer]
+"""Told of each launch (the kernel's name, the grid, the buffers); returns the observer of that launch's accesses."""
+
+_parse = lru_cache(maxsize=256)(parse)
+
+
+class Machine:
+    """Runs launches on the numbers of one domain."""
+
+    def __init__(self, domain: Domain, contents: Contents | None = None) -> None:
+        self._domain, self._contents = domain, contents
+        self._executables: dict[str, Executable] = {}
+
+    def order_dependent(self) -> list[Location | None]:
+        """The atomics, in the kernels run so far, whose effect depends on the order in which programs run."""
+        return [where for executable in self._executables.values() for where in executable.order_dependent]
+
+    def running(self, *watchers: Watcher) -> AbstractContextManager[None]:
+        """A context in which this thread's launches run here."""
+        return _triton.intercept(lambda launch: self._run(launch, watchers))
+
+    def _run(self, launch: _triton.Launch, watchers: tuple[Watcher, ...]) -> None:
+        text, grid, parameters = launch.lower()
+        program = None
+        try:
+            with np.errstate(all="ignore"):
+                if text not in self._executables:
+                    self._executables[text] = Executable(_parse(text), self._domain)
+                executable = self._executables[text]
+                memory = Memory(grid, [])
+                arguments: list[Array] = []
+                for (name, value), kind in zip(parameters, executable.parameter_types, strict=True):
+                    if kind.is_pointer:
+                        arguments.append(memory.add(Buffer(name, value, kind, self._contents)))
+                    else:
+                        scalar = np.array(value).astype(kind.dtype)[()]
+                        arguments.append(self._domain.constant(scalar) if kind.is_float else scalar)
+                memory.observers += [watch(launch.name, grid, memory.buffers) for watch in watchers]
+                for z, y, x in itertools.product(*map(range, reversed(grid))):
+                    memory.program = program = (x, y, z)
+                    executable.run(memory, arguments)
+        except SimulationError as error:
+            error.kernel, error.program = launch.name, program
+            raise
+
+
+FLOAT_MACHINE = Machine(Floats())
+
+
+def simulate() -> AbstractContextManager[None]:
+    """A context in which this thread's `kernel[grid](...)` launches run on the CPU, in place on CPU tensors.
+
+    Inside another of the simulator's contexts it changes nothing, so a function that calls it can itself be traced
+    or verified.
+    """
+    return nullcontext() if _triton.intercepting() else FLOAT_MACHINE.running()

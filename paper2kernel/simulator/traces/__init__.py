@@ -1,0 +1,1 @@
+"""Records of what kernels do to memory, and their drawings."""

@@ -1,0 +1,1 @@
+"""Runs a launcher on unknowns, and judges what it did."""

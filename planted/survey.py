@@ -1,0 +1,75 @@
+"""Writes record.json: for each planted bug, what catches it, its smallest counterexample, and what `allclose` sees.
+
+    python -m paper2kernel.workspace.planted.survey [WORDS]
+
+With WORDS, only the bugs whose names hold them are surveyed again.
+"""
+
+import json
+import re
+import sys
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from paper2kernel.simulator import OutOfBounds, Scalar, simulate
+from paper2kernel.testing import nan_filled_buffers
+
+from .catalogue import BY_NAME, Bug
+from .page import RECORD, read_record
+from .planting import cases_of, fails_its_test, first_failure, planted, smallest_failure
+
+
+def tidy_outputs(case: Any) -> list[torch.Tensor]:
+    """The case's options on the usual first test: whole tiles, equal lengths, and contiguous normal inputs."""
+    if hasattr(case, "V"):
+        case = replace(case, V=16, rows=2, masked=0)
+    else:
+        case = replace(case, L=8, S=8, d=16, dv=16, chunks=(4, 4))
+    generator = torch.Generator().manual_seed(0)
+    inputs = [
+        torch.randn(x.shape, generator=generator).to(x.dtype)
+        if torch.is_tensor(x)
+        else 0.25
+        if isinstance(x, Scalar)
+        else x
+        for x in case.inputs()
+    ]
+    with simulate(), nan_filled_buffers():
+        outputs = case.launcher(*inputs)
+    return [x for x in outputs.values() if x is not None] if isinstance(outputs, dict) else [outputs]
+
+
+def survey(bug: Bug) -> dict[str, Any]:
+    """One bug's entry."""
+    with planted(bug):
+        cases = cases_of(bug.look)
+        case, report = first_failure(cases)
+        if case:
+            smallest, found = first_failure(case.smaller())
+            message = found.verdicts[found.failed[0] if found.failed != ["equal", "written"] else "written"].message
+            message = re.sub(r" at \S+:\d+: (.*)", r" at: \1", re.sub(r"\n *called from.*", "", message))
+            entry = {"caught_by": report.failed, "smallest": str(smallest), "message": message}
+        else:
+            caught = bug.test and fails_its_test(bug)
+            entry = {"caught_by": ["traffic" if "traffic" in str(bug.test) else "properties"] if caught else []}
+            entry |= smallest_failure(bug) if caught else {}
+        position = cases.index(case) if case else 0
+        try:
+            actual = tidy_outputs(cases[position])
+        except OutOfBounds:
+            actual = None
+    expected = tidy_outputs(cases_of(bug.look)[position])
+    close = actual and all(torch.allclose(a, b, rtol=1e-2, atol=1e-2) for a, b in zip(actual, expected, strict=True))
+    return entry | {"allclose": "misses" if close else "catches"}
+
+
+if __name__ == "__main__":
+    entries = read_record() if RECORD.exists() else {}
+    for name, bug in BY_NAME.items():
+        if " ".join(sys.argv[1:]) in name:
+            entries[name] = survey(bug)
+            print(name, entries[name], flush=True)
+            record = {"format": 1, "bugs": {name: entries[name] for name in BY_NAME if name in entries}}
+            RECORD.write_text(json.dumps(record, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")

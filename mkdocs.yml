@@ -66,4 +66,4 @@ markdown_extensions:
 validation:
   anchors: warn
 
-watch: [papers, derivations, impl, tests, benchmarks, foundations, exercises, planted]
+watch: [papers, derivations, impl, ops, oracles, tests, benchmarks, foundations, exercises, planted]

@@ -15,8 +15,6 @@ from paper2kernel.bench.records import Shape
 
 from .peers import compiled
 
-SOURCES = [f"paper2kernel.ops.{name}" for name in ("_attention", "_attention_operator", "_hopper", "_operator")]
-
 Attend = Callable[..., Tensor]  # (q, k, v, is_causal=...)
 Inputs = tuple[Tensor, Tensor, Tensor]
 
@@ -100,11 +98,13 @@ def case(
             return partial(torch.autograd.grad, forward(), inputs_with_gradients, do, retain_graph=True)
         return lambda: ((o := forward()).detach(), *torch.autograd.grad(o, inputs_with_gradients, do))
 
-    exact = _exact([x[-1, -1] for x in (*inputs, do)], causal, visible, gradients=which != "forward")
-    expected = exact[1:] if which == "backward" else exact
+    @cache
+    def expected() -> list[Tensor]:
+        exact = _exact([x[-1, -1] for x in (*inputs, do)], causal, visible, gradients=which != "forward")
+        return exact[1:] if which == "backward" else exact
 
     def error(results: tuple[Tensor, ...]) -> float:
-        errors = [(x[-1, -1] - y).norm() / y.norm() for x, y in zip(results, expected, strict=True)]
+        errors = [(x[-1, -1] - y).norm() / y.norm() for x, y in zip(results, expected(), strict=True)]
         return float(torch.stack(errors).max())
 
     B, H, L, d = inputs[0].shape

@@ -9,8 +9,6 @@ import torch
 from paper2kernel.bench.case import Case
 from paper2kernel.bench.records import Shape
 
-SOURCES = ["paper2kernel.ops._softmax", "paper2kernel.ops._operator"]
-
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 
 

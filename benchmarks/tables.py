@@ -1,5 +1,6 @@
 """The newest records as Markdown, for `@@ call`. Keyword arguments keep the shapes that have those values."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any
@@ -32,8 +33,15 @@ def from_record(show: Callable[..., list[Any]]) -> Callable[..., list[Any]]:
 
 def source(record: Record) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in record.versions.items())
-    stale = "**Stale: the code has changed since this run.** " if record.stale else ""
+    state, reason = record.freshness
+    warning = {"stale": "Stale", "unknown": "Freshness unknown"}.get(state)
+    stale = f"**{warning}:** {_plain(reason)}. " if warning else ""
     return f"<small>{stale}`paper2kernel bench {record.suite}` on {record.gpu}, {record.time[:10]}; {versions}.</small>"
+
+
+def _plain(text: str) -> str:
+    """Text that Markdown leaves as it is."""
+    return re.sub(r"[^\w ,.;:]|_", lambda match: f"&#{ord(match[0])};", text)
 
 
 def contestants(rows: Sequence[Row]) -> list[str]:

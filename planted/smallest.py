@@ -19,7 +19,7 @@ Checks = Iterator[tuple[str, Callable[[], None]]]
 
 
 def portable_attention() -> Checks:
-    from paper2kernel.testing.attention_cases import AttentionCase
+    from paper2kernel.workspace.oracles.attention_cases import AttentionCase
     from paper2kernel.workspace.tests.flash_attention.test_kernels import assert_equals_reference, forward_only
 
     def check(case: AttentionCase) -> None:

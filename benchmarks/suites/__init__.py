@@ -1,1 +1,1 @@
-"""A module for each suite: its `cases()`, the `CLAIMS` that they bear on, and the engine's `SOURCES` that they time."""
+"""A module for each suite: its `cases()`, and the `CLAIMS` that they bear on."""

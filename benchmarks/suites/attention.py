@@ -7,7 +7,6 @@ from paper2kernel.bench.case import Case
 from .. import attention
 
 CLAIMS = ["flash_attention.speed", "flash_attention_3.speed"]
-SOURCES = attention.SOURCES
 
 
 def cases() -> Iterator[Case]:

@@ -7,7 +7,6 @@ from paper2kernel.bench.case import Case
 from .. import attention
 
 CLAIMS = ["memory_efficient_attention.memory_overhead", "flash_attention.linear_memory"]
-SOURCES = attention.SOURCES
 
 
 def cases() -> Iterator[Case]:

@@ -10,7 +10,6 @@ from paper2kernel.bench.case import Case
 from .. import attention
 
 CLAIMS: list[str] = []
-SOURCES = attention.SOURCES
 
 
 def cases() -> Iterator[Case]:

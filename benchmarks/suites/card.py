@@ -8,7 +8,6 @@ import torch
 from paper2kernel.bench.case import Case
 
 CLAIMS: list[str] = []
-SOURCES: list[str] = []
 
 
 def cases() -> Iterator[Case]:

@@ -9,7 +9,6 @@ from paper2kernel.bench.case import Case
 from .. import attention
 
 CLAIMS = ["flash_decoding.speed"]
-SOURCES = attention.SOURCES
 
 
 def cases() -> Iterator[Case]:

@@ -11,7 +11,6 @@ from paper2kernel.bench.case import Case
 from .. import attention
 
 CLAIMS = ["flash_attention.speed_standard", "flash_attention.speed_block_sparse"]
-SOURCES = attention.SOURCES
 
 
 def cases() -> Iterator[Case]:

@@ -9,7 +9,6 @@ from paper2kernel.bench.case import Case
 from .. import attention
 
 CLAIMS: list[str] = []
-SOURCES = attention.SOURCES
 
 # The kernel sweeps the keys from last to first, so a step of -300 is a climb.
 INPUTS = {"normal": (0, 16), "falling": (300, 16), "climbing in one head": (-300, 1), "climbing everywhere": (-300, 16)}

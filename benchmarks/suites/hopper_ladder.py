@@ -12,7 +12,6 @@ from paper2kernel.bench.case import Case
 from .. import attention
 
 CLAIMS: list[str] = []
-SOURCES = attention.SOURCES
 
 
 def rung(q: Tensor, k: Tensor, v: Tensor, is_causal: bool, **design: Any) -> Tensor:

@@ -9,7 +9,6 @@ from paper2kernel.bench.case import Case
 from .. import softmax
 
 CLAIMS = ["online_softmax.speed_online", "online_softmax.speed_topk"]
-SOURCES = softmax.SOURCES
 
 
 def cases() -> Iterator[Case]:

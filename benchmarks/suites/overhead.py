@@ -15,7 +15,6 @@ from paper2kernel.bench.case import Case
 from .. import attention, softmax
 
 CLAIMS: list[str] = []
-SOURCES = [*attention.SOURCES, *softmax.SOURCES]
 
 FIRST_CALL = """
 import pathlib, sys, time, torch

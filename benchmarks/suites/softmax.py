@@ -11,7 +11,6 @@ from .. import softmax
 from ..peers import compiled
 
 CLAIMS = ["online_softmax.speed"]
-SOURCES = softmax.SOURCES
 SHAPES = [(4000, 1000), (4000, 4000), (4000, 32_000), (4000, 128_256), (10, 128_256), (10, 1_000_000)]
 
 

@@ -5,6 +5,7 @@ so the work is split: one kernel owns a tile of queries and sums its dQ, and ano
 dK and dV. Each recomputes P, and every sum has a fixed order.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -27,6 +28,7 @@ from ..attention.scores import (
     survivors,
 )
 from ..attention.tiles import Tiles, choose_tiles, launch_options
+from .calls import BACKWARD
 
 
 class Saved(NamedTuple):
@@ -235,6 +237,7 @@ def backward(
     dS is added to `dbias`, an fp32 tensor that broadcasts to the scores. Only that sum's order varies between runs,
     and only where it broadcasts.
     """
+    BACKWARD.require(options)
     problem = describe(q, k, options)
     D = torch.empty_like(result.logsumexp)
     saved = Saved._make(map(strided, (q, k, v, do, result.logsumexp, result.residual, D, None)))
@@ -250,3 +253,18 @@ def backward(
     programs = grid(k, options, problem.S, sizes["Bc"])
     dkdv_kernel[programs](saved, strided(dk), strided(dv), problem, **sizes)
     return Gradients(dq, dk, dv)
+
+
+def gradients(
+    do: torch.Tensor, dlogsumexp: torch.Tensor | None, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor,
+    result: Result, options: Options, wanted: Sequence[str], deterministic: bool,
+) -> list[torch.Tensor]:  # fmt: skip
+    """dQ, dK and dV, and then the gradient of each option that is `wanted`."""
+    dbias, of_options = None, {}
+    if "mask" in wanted and options.mask is not None:
+        # With an entry for every score no two atomic additions meet, and torch sums them in a fixed order.
+        dbias = q.new_zeros((*q.shape[:3], k.shape[2]) if deterministic else options.mask.shape, dtype=torch.float32)
+    of_inputs = backward(do, q, k, v, result, options, dlogsumexp=dlogsumexp, dbias=dbias)
+    if dbias is not None and options.mask is not None:
+        of_options["mask"] = dbias.sum_to_size(options.mask.shape).to(options.mask.dtype)
+    return [*of_inputs, *(of_options[name] for name in wanted)]

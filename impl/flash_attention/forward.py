@@ -27,6 +27,7 @@ from ..attention.scores import (
     survivors,
 )
 from ..attention.tiles import Tiles, choose_tiles, launch_options
+from .calls import PORTABLE
 
 
 class State(NamedTuple):
@@ -115,6 +116,7 @@ def forward_kernel(
 
 def forward(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, options: Options, tiles: Tiles | None = None) -> Result:
     """Attention from q, (B, H, L, E), to k, (B, H / group, S, E), and v, (B, H / group, S, Ev)."""
+    PORTABLE.require(options)
     result, problem = empty_result(q, v, options), describe(q, k, options)
     sizes = launch_options(tiles or choose_tiles("forward", q, v, options), q, v, options)
     forward_kernel[grid(q, options, problem.L, sizes["Br"])](*map(strided, (q, k, v, *result)), problem, **sizes)

@@ -22,6 +22,7 @@ from ..attention.scores import (
     survivors,
 )
 from ..attention.tiles import Tiles, choose_tiles, launch_options
+from .calls import PRINTED
 
 
 @triton.jit
@@ -73,6 +74,7 @@ def algorithm_1(
     q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, options: Options, tiles: Tiles | None = None
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """(O, ℓ, m), all in fp32: a 16-bit O would be rounded once for every block of keys."""
+    PRINTED.require(options)
     o = q.new_zeros((*q.shape[:3], v.shape[3]), dtype=torch.float32)  # line 2
     l = q.new_zeros(q.shape[:3], dtype=torch.float32)
     m = q.new_full(q.shape[:3], float("-inf"), dtype=torch.float32)

@@ -4,12 +4,12 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor
-from triton.compiler import CompiledKernel
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
 from ..attention.problem import split_scale
 from ..hardware import hardware
+from ..launch import launch
 from .backward import backward_kernel
 from .forward import forward_kernel
 from .rows import finish_kernel, prepare_kernel
@@ -17,8 +17,6 @@ from .schedule import deal
 
 SWIZZLED = gl.NVMMASharedLayout(swizzle_byte_width=128, element_bitwidth=16, rank=4)
 PLAIN = {rank: gl.NVMMASharedLayout(swizzle_byte_width=0, element_bitwidth=32, rank=rank) for rank in (1, 2)}
-
-_compiled: dict[tuple[Any, ...], CompiledKernel] = {}
 
 
 def describe(x: Tensor, rows: int) -> TensorDescriptor:
@@ -36,18 +34,6 @@ def descriptor(x: Tensor, shape: Any, strides: Any, block: list[int], layout: gl
     return result
 
 
-def run(kernel: Any, variant: tuple[Any, ...], programs: int, *arguments: Any, **options: int) -> None:
-    """`kernel[programs,](*arguments)`, but without Triton's slow search for the compiled code.
-
-    These kernels are specialised on nothing that `variant` does not name.
-    """
-    key = (kernel.fn, *variant)
-    if key in _compiled:
-        _compiled[key][programs, 1, 1](*arguments)
-    elif isinstance(compiled := kernel[programs,](*arguments, **options), CompiledKernel):
-        _compiled[key] = compiled
-
-
 def forward(
     q: Tensor,
     k: Tensor,
@@ -63,14 +49,14 @@ def forward(
     By default the reference is frozen in bf16. In fp16 it runs: there a weight overflows once its score is 11 above
     the reference, so ordinary inputs would often fail the guard and take a second sweep.
     """
-    B, H, L, d = q.shape
+    B, H, L, _ = q.shape
     _, key_heads, S, _ = k.shape
     reference = reference or ("frozen" if q.dtype == torch.bfloat16 else "running")
     o, lse = torch.empty_like(q), q.new_empty((B, H, L), dtype=torch.float32)
     programs, schedule = deal(B, H, -(-L // 128), causal, hardware(q.device).multiprocessors)
     prescale, _ = split_scale(scale, q.dtype)
-    run(
-        forward_kernel, (q.device, q.dtype, d, reference, ping_pong), programs,
+    launch(
+        forward_kernel, (programs,),
         describe(q, 128), describe(k, 128), describe(v, 128), describe(o, 64), lse,
         L, S, H // key_heads, int(causal), float(scale), prescale, *schedule, reference, ping_pong,
         num_warps=4, maxnreg=168,  # 65,536 registers over three warp groups
@@ -84,14 +70,14 @@ def backward(
     """dQ, dK and dV. The last bits of dQ may differ from run to run."""
     B, H, L, d = q.shape
     _, key_heads, S, _ = k.shape
-    blocks, variant = -(-L // 64), (q.device, q.dtype, d)
+    blocks = -(-L // 64)
     terms, sums = lse.new_empty(B * H * blocks * 2 * 64), lse.new_empty((B * H * blocks * d // 4, 256))
-    run(prepare_kernel, variant, B * H * blocks, o, *o.stride()[:3], do, *do.stride()[:3], lse, terms, sums, H, L, d)
+    launch(prepare_kernel, (B * H * blocks,), o, *o.stride()[:3], do, *do.stride()[:3], lse, terms, sums, H, L, d)
 
     dk, dv = torch.empty_like(k), torch.empty_like(v)
     programs, schedule = deal(B, key_heads, -(-S // 128), causal, hardware(q.device).multiprocessors)
-    run(
-        backward_kernel, variant, programs,
+    launch(
+        backward_kernel, (programs,),
         describe(q, 64), describe(k, 128), describe(v, 128), describe(do, 64),
         descriptor(terms, terms.shape, (1,), [2 * 64], PLAIN[1]),
         descriptor(sums, sums.shape, (256, 1), [16, 256], PLAIN[2]),
@@ -101,5 +87,5 @@ def backward(
     )  # fmt: skip
 
     dq = torch.empty_like(q)
-    run(finish_kernel, variant, B * H * blocks, sums, dq, *dq.stride()[:3], float(scale), H, L, d)
+    launch(finish_kernel, (B * H * blocks,), sums, dq, *dq.stride()[:3], float(scale), H, L, d)
     return dq, dk, dv

@@ -25,6 +25,7 @@ from ..attention.scores import (
 from ..attention.tiles import Tiles, choose_tiles, launch_options, padded
 from ..flash_attention.forward import absorb_block
 from ..hardware import hardware
+from .calls import DECODING
 
 MAX_SPLITS = 128  # the second kernel holds them all in one tile
 
@@ -111,8 +112,7 @@ def forward(
     splits: int | None = None,
 ) -> Result:
     """Attention with the keys of each sequence cut into `splits` parts; by default, enough to fill the GPU."""
-    if options.block_mask is not None or options.query_offsets is not None:
-        raise ValueError("Flash-Decoding takes neither a block mask nor packed sequences")
+    DECODING.require(options)
     result, problem = empty_result(q, v, options), describe(q, k, options)
     queries = problem.group * problem.L
     if tiles is None:

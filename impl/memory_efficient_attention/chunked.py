@@ -35,6 +35,7 @@ from ..attention.scores import (
     survivors,
 )
 from ..attention.tiles import Tiles, choose_tiles, launch_options
+from .calls import CHUNKED
 
 
 class Summaries(NamedTuple):
@@ -137,8 +138,7 @@ def forward(
     key_chunk_size: int = 4096,
 ) -> Result:
     """Attention, one chunk of queries at a time, so that only one chunk's summaries exist at once."""
-    if options.block_mask is not None or options.query_offsets is not None:
-        raise ValueError("chunked attention takes neither a block mask nor packed sequences")
+    CHUNKED.require(options)
     result, problem = empty_result(q, v, options), describe(q, k, options)
     sizes = launch_options(tiles or choose_tiles("forward", q, v, options, tuned=False), q, v, options)
     key_chunk_size = min(key_chunk_size, max(problem.S, 1))

@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 
 from ..hardware import hardware
-from .launch import launch
+from ..launch import launch
 from .normalizer import exp
 from .plans import Plan, plan_backward, power_of_two
 from .tiles import as_rows, load_tile, part_of_row, rows_of_program, select_rows, store_tile
@@ -108,11 +108,11 @@ def softmax_backward(
     grid = _, parts = plan.grid(rows)
     layout, constants = (rows.shape, rows.dense, rows.strides), (log, rows.align, plan.rows, plan.block)
     if plan.path == "on_chip":
-        launch(on_chip_backward_kernel, grid, plan.warps, (y, dy, dx), *layout, *constants)
+        launch(on_chip_backward_kernel, grid, y, dy, dx, *layout, *constants, num_warps=plan.warps)
     else:
         part = plan.part or rows.shape[1]
         sums = y.new_empty((rows.shape[0], parts), dtype=torch.float32)
-        launch(sum_parts_kernel, grid, plan.warps, (y, dy, sums), *layout, part, *constants)
+        launch(sum_parts_kernel, grid, y, dy, sums, *layout, part, *constants, num_warps=plan.warps)
         PARTS = power_of_two(parts)
-        launch(gradient_of_parts_kernel, grid, plan.warps, (y, dy, dx, sums), *layout, part, *constants, PARTS)
+        launch(gradient_of_parts_kernel, grid, y, dy, dx, sums, *layout, part, *constants, PARTS, num_warps=plan.warps)
     return dx

@@ -12,7 +12,7 @@ import triton
 import triton.language as tl
 
 from ..hardware import hardware
-from .launch import launch
+from ..launch import launch
 from .normalizer import INF, absorb, denominator, exp, finite_shift, merge
 from .plans import Plan, plan_softmax, power_of_two
 from .tiles import aligned, as_rows, load_tile, part_of_row, rows_of_program, select_rows, store_tile
@@ -262,19 +262,32 @@ def _launch(
     layout, tile = (rows.shape, rows.strides, rows.dense), (rows.align, plan.rows, plan.block)
     lanes = plan.lanes, plan.run
     if plan.path == "on_chip":
-        launch(on_chip_kernel, grid, plan.warps, (x, y, weight), *layout, function, *tile)
+        launch(on_chip_kernel, grid, x, y, weight, *layout, function, *tile, num_warps=plan.warps)
     elif plan.path == "online":
-        launch(online_kernel, grid, plan.warps, (x, y, weight), *layout, function, *tile, *lanes)
+        launch(online_kernel, grid, x, y, weight, *layout, function, *tile, *lanes, num_warps=plan.warps)
     elif plan.path == "peeled":
         V, (row_stride, stride, _) = rows.shape[1], rows.strides
         align = math.gcd(row_stride - V * stride, plan.run)  # how far the rows of x keep in step with those of y
-        launch(peeled_kernel, grid, plan.warps, (x, y, weight), V, rows.strides, function, align, plan.block, *lanes)
+        launch(
+            peeled_kernel,
+            grid,
+            x,
+            y,
+            weight,
+            V,
+            rows.strides,
+            function,
+            align,
+            plan.block,
+            *lanes,
+            num_warps=plan.warps,
+        )
     else:
         states = x.new_empty((rows.shape[0], parts, 2), dtype=torch.float32)
-        launch(summarize_parts_kernel, grid, plan.warps, (x, states), *layout[:2], plan.part, *tile, *lanes)
+        launch(summarize_parts_kernel, grid, x, states, *layout[:2], plan.part, *tile, *lanes, num_warps=plan.warps)
         grid = (tiles, 1) if function == "logsumexp" else grid
         constants = function, *tile, power_of_two(parts)
-        launch(finish_parts_kernel, grid, plan.warps, (x, y, weight, states), *layout, plan.part, *constants)
+        launch(finish_parts_kernel, grid, x, y, weight, states, *layout, plan.part, *constants, num_warps=plan.warps)
     return y
 
 

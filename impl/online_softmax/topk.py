@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 
 from ..hardware import hardware
-from .launch import launch
+from ..launch import launch
 from .normalizer import INF, absorb, denominator, exp, merge
 from .plans import Plan, plan_topk, power_of_two
 from .tiles import aligned, as_rows, part_of_row, within
@@ -147,8 +147,10 @@ def softmax_topk(x: torch.Tensor, k: int, plan: Plan | None = None) -> tuple[tor
     if plan.path == "split":
         states = x.new_empty((count, parts, 2), dtype=torch.float32)
         u, p = states.new_empty((count, parts, K)), indices.new_empty((count, parts, K))
-        launch(topk_of_parts_kernel, grid, plan.warps, (x, states, u, p), *layout, k, plan.part, *constants)
-        launch(merge_topk_kernel, (count, 1), 8, (states, u, p, values, indices), k, parts, K, power_of_two(parts))
+        launch(topk_of_parts_kernel, grid, x, states, u, p, *layout, k, plan.part, *constants, num_warps=plan.warps)
+        launch(
+            merge_topk_kernel, (count, 1), states, u, p, values, indices, k, parts, K, power_of_two(parts), num_warps=8
+        )
     else:
-        launch(topk_kernel, grid, plan.warps, (x, values, indices), *layout, k, *constants)
+        launch(topk_kernel, grid, x, values, indices, *layout, k, *constants, num_warps=plan.warps)
     return values, indices

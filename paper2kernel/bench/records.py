@@ -4,20 +4,24 @@ import itertools
 import json
 import re
 import statistics
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from paper2kernel import workspace
-from paper2kernel.layout.fingerprint import fingerprint
 from paper2kernel.workspace import WorkspaceError
 
-FORMAT = 1
+from . import freshness
+
+FORMAT = 2  # format 1 lacks `steps`, `card` and `host_code`
 
 Shape = Mapping[str, Any]  # such as {"N": 1024, "causal": True}
 Unit = Literal["gpu_seconds", "host_seconds", "bytes"]
+Status = Literal["passed", "stale", "not run"]
+
+_STATUS: dict[str, Status] = {"fresh": "passed", "stale": "stale", "unknown": "not run"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Row:
     samples: dict[str, list[float]]  # one figure for each round
     errors: dict[str, float] = field(default_factory=dict)  # relative to float64
     absent: dict[str, str] = field(default_factory=dict)  # why a contestant has no figures
+    steps: dict[str, list[str]] = field(default_factory=dict)  # what ours asked of the GPU; see `steps.Steps.take`
 
     def ran(self, *names: str) -> bool:
         """Whether all of these contestants have figures."""
@@ -59,14 +64,18 @@ class Record:
     sources: list[str]  # the modules that `fingerprint` hashed
     fingerprint: str
     rows: list[Row]
+    card: dict[str, int | str] = field(default_factory=dict)  # the GPU's properties, for a rehearsal
+    host_code: list[str] = field(default_factory=list)  # hashes of the functions whose time on the host was measured
+
+    @property
+    def freshness(self) -> freshness.Freshness:
+        """Whether the code would still do what was measured."""
+        return freshness.of([self])[0]
 
     @property
     def stale(self) -> bool:
-        """Whether the code that was measured has changed since."""
-        try:
-            return fingerprint(*self.sources) != self.fingerprint
-        except WorkspaceError:  # a module is gone
-            return True
+        """Whether what ran is known to have changed since."""
+        return self.freshness.state == "stale"
 
     def where(self, **shape: object) -> list[Row]:
         """The rows whose shapes have these values. They are compared as text, which is what a page passes."""
@@ -77,7 +86,7 @@ class Measurement(NamedTuple):
     """A record as evidence for a claim."""
 
     claim: str
-    status: Literal["passed", "stale"]
+    status: Status
     detail: str
 
 
@@ -112,8 +121,8 @@ def _parse(path: Path, data: bytes) -> Record:
     except ValueError as error:
         raise WorkspaceError(f"{path} is not a benchmark record: {error}. Restore it, or move it away") from None
     found = fields.get("format") if isinstance(fields, dict) else None
-    if found != FORMAT:
-        raise WorkspaceError(f"{path} has format {found!r}, and this paper2kernel reads {FORMAT}: upgrade, or move it")
+    if found not in range(1, FORMAT + 1):
+        raise WorkspaceError(f"{path} has format {found!r}, and this paper2kernel reads 1 to {FORMAT}: upgrade it")
     try:
         return TypeAdapter(Record).validate_python(fields)
     except ValidationError as error:
@@ -128,12 +137,15 @@ def newest() -> dict[str, Record]:
     return {record.suite: record for record in records}
 
 
-def measurements() -> list[Measurement]:
-    return [
-        Measurement(claim, "stale" if record.stale else "passed", f"{record.gpu}, {record.time[:10]}")
-        for record in newest().values()
-        for claim in record.claims
-    ]
+def measurements(slugs: Container[str] | None = None) -> list[Measurement]:
+    """What the newest records say for the claims of these papers, or of all."""
+    chosen = [r for r in newest().values() if any(slugs is None or c.partition(".")[0] in slugs for c in r.claims)]
+    found = []
+    for record, (state, reason) in zip(chosen, freshness.of(chosen), strict=True):
+        when = f"{record.gpu}, {record.time[:10]}"
+        detail = f"measured on {when}, but {reason}" if reason else when
+        found += [Measurement(claim, _STATUS[state], detail) for claim in record.claims]
+    return found
 
 
 def mean_ratio(rows: Iterable[Row], name: str, peer: str) -> float:

@@ -31,7 +31,7 @@ def check(slugs: Sequence[str], as_json: bool) -> int:
     except OSError as error:
         errors.print(f"warning: the results could not be stored, so the site will not show them: {error}")
     try:
-        measured = results.measurements()
+        measured = results.measurements(chosen)
     except WorkspaceError as error:
         measured, problems["benchmarks/"] = [], str(error)
     checked = results.gather(papers, fresh, measured)

@@ -1,7 +1,7 @@
 """Every paper's claims with their evidence, as the site and the summary of `check` show them. Nothing is run here."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from paper2kernel import layout, workspace
@@ -24,6 +24,8 @@ class Badge:
     @property
     def label(self) -> str:
         """Such as "proved" or "property not run"."""
+        if (self.kind, self.status) == ("measurement", "not run"):
+            return "measured, freshness unknown"
         return PASSED_AS[self.kind] if self.status == "passed" else f"{self.kind} {self.status}"
 
 
@@ -88,13 +90,13 @@ def gather(
     return results
 
 
-def measurements() -> list[Evidence]:
-    """The newest benchmark records, as evidence."""
+def measurements(slugs: Container[str] | None = None) -> list[Evidence]:
+    """The newest benchmark records, as evidence for the claims of these papers, or of all."""
     return [
         Evidence("measurement", status, (claim,), detail=detail)
         if status == "passed"
-        else Evidence("measurement", status, (claim,), reason=f"the code has changed since it was measured ({detail})")
-        for claim, status, detail in records.measurements()
+        else Evidence("measurement", status, (claim,), reason=detail)
+        for claim, status, detail in records.measurements(slugs)
     ]
 
 

@@ -32,13 +32,15 @@ def bench(
     from rich.console import Console
 
     from paper2kernel.bench.case import WrongResult
-    from paper2kernel.bench.run import run_suite
+    from paper2kernel.bench.run import rehearse, run_suite
 
     console, wrong = Console(), False
+    with console.status("Rehearsing"):
+        rehearsals = rehearse(list(dict.fromkeys(suites or known)))
     for name in suites or known:
         console.print(name, style="bold")
         try:
-            record = run_suite(name, rounds, console)
+            record = run_suite(name, rounds, console, rehearsals[name])
             print(f"Wrote {records.write(record, out)}" if record.rows else "Not run: it has no case for this GPU.")
         except WrongResult as error:
             wrong = True

@@ -17,7 +17,8 @@ NAME = re.compile(r"[a-z][a-z0-9_]*")
 NAME_RULE = "use lower-case letters, digits and underscores, and start with a letter"
 
 _PARTS = (
-    *("papers", "derivations", "impl", "tests", "docs", "foundations", "exercises", "benchmarks", "planted"),
+    *("papers", "derivations", "impl", "ops", "oracles", "tests", "docs"),
+    *("foundations", "exercises", "benchmarks", "planted"),
     *("mkdocs.yml", "pytest.ini"),
 )
 _FORWARDER = "tests/engine/simulator/planted"  # the first release documents a command by this path

@@ -32,7 +32,7 @@ def fingerprint(*modules: str, engine: bool = False) -> str:
 def sources(*modules: str, engine: bool = False) -> dict[str, Path]:
     """The files that `fingerprint` hashes, by import name."""
     for name in modules:
-        if _file(name) is None:
+        if not exists(name):
             raise workspace.WorkspaceError(f"there is no module {name} in {workspace.root()} or in the engine")
     found: dict[str, Path] = {}
     seen, pending = set(modules), list(modules)
@@ -48,6 +48,11 @@ def sources(*modules: str, engine: bool = False) -> dict[str, Path]:
         seen |= reached
         pending += reached
     return found
+
+
+def exists(name: str) -> bool:
+    """Whether the workspace or the engine has a module of this import name."""
+    return _file(name) is not None
 
 
 def module_name(path: str) -> str:
@@ -81,7 +86,7 @@ def _parse(package: str, text: bytes) -> _Source:
     except (SyntaxError, ValueError):  # whoever imports the file reports that
         return _Source(hashlib.sha256(text).hexdigest(), frozenset())
     imports = frozenset(name for node in ast.walk(tree) for name in _imported(node, package))
-    return _Source(hashlib.sha256(_canonical(tree).encode()).hexdigest(), imports)
+    return _Source(hashlib.sha256(canonical(tree).encode()).hexdigest(), imports)
 
 
 def _imported(node: ast.AST, package: str) -> Iterator[str]:
@@ -102,7 +107,7 @@ def _with_parents(name: str) -> Iterable[str]:
     return itertools.accumulate(name.split("."), lambda parent, part: f"{parent}.{part}")
 
 
-def _canonical(node: object) -> str:
+def canonical(node: object) -> str:
     """Like `ast.dump`, less docstrings and the empty fields that newer Pythons add."""
     match node:
         case ast.Expr(ast.Constant(str())) | ast.Pass() | None:
@@ -113,13 +118,13 @@ def _canonical(node: object) -> str:
             parts = (
                 part.value.encode("unicode_escape").hex()
                 if isinstance(part, ast.Constant) and isinstance(part.value, str)
-                else _canonical(part)
+                else canonical(part)
                 for part in values
             )
             return f"f({''.join(parts)})"
         case ast.AST():
-            fields = ((field, _canonical(value)) for field, value in sorted(ast.iter_fields(node)))
+            fields = ((field, canonical(value)) for field, value in sorted(ast.iter_fields(node)))
             return f"{type(node).__name__}({','.join(f'{field}={text}' for field, text in fields if text)})"
         case list():
-            return ",".join(filter(None, ("-" if item is None else _canonical(item) for item in node)))
+            return ",".join(filter(None, ("-" if item is None else canonical(item) for item in node)))
     return ascii(node)

@@ -1,22 +1,6 @@
-"""Drop-in replacements for PyTorch's softmax and attention functions, on GPU and CPU tensors."""
+"""The public names of the workspace's `ops/`: drop-in replacements for PyTorch's functions, on GPU and CPU tensors."""
 
-from ._attention import attention_kernel, flash_attention, flash_attention_packed, memory_efficient_attention
-from ._ring import ring_attention
-from ._ring_shards import shard_sequence, unshard_sequence
-from ._softmax import log_softmax, logsumexp, softmax, softmax_topk
-from ._transformers import register_transformers
+from paper2kernel.workspace import ops as _ops
+from paper2kernel.workspace.ops import *  # noqa: F403
 
-__all__ = [
-    "attention_kernel",
-    "flash_attention",
-    "flash_attention_packed",
-    "log_softmax",
-    "logsumexp",
-    "memory_efficient_attention",
-    "register_transformers",
-    "ring_attention",
-    "shard_sequence",
-    "softmax",
-    "softmax_topk",
-    "unshard_sequence",
-]
+__all__ = _ops.__all__

@@ -109,7 +109,7 @@ def explain(error: BaseException) -> str:
     if isinstance(error, SyntaxError) and error.filename:
         frames.append((error.filename, error.lineno))
     for filename, line in reversed(frames):
-        if (file := workspace_path(Path(filename))).startswith(("derivations/", "impl/", "tests/")):
+        if (file := workspace_path(Path(filename))).startswith(("derivations/", "impl/", "ops/", "tests/")):
             return f"{file}:{line}: {message}"
     return message
 

@@ -1,14 +1,17 @@
-"""Hypothesis strategies for logits and for one head of attention, in numpy float64.
+"""Hypothesis strategies for lengths and rows of logits, in numpy float64.
 
 They draw a seed and a structure, not each element: an example costs microseconds, and a failure still shrinks to a
 short length and the simplest pattern that shows it.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from hypothesis import strategies as st
 from numpy.typing import NDArray
+
+from paper2kernel import workspace
 
 if TYPE_CHECKING:
     import torch
@@ -81,7 +84,7 @@ def visible_row(rng: np.random.Generator, n: int, holes: str) -> NDArray[np.bool
     return (index == kept) | others[holes]
 
 
-def _length_and_pattern(draw: st.DrawFn, max_length: int, min_length: int = 1) -> tuple[int, str]:
+def length_and_pattern(draw: st.DrawFn, max_length: int, min_length: int = 1) -> tuple[int, str]:
     """A wrong rescale shows only on a long row whose maximum comes late, so a quarter of all draws are one."""
     if draw(st.sampled_from([False, False, False, True])):
         return draw(lengths(max_length, max(min_length, max_length // 2))), "rising"
@@ -91,37 +94,14 @@ def _length_and_pattern(draw: st.DrawFn, max_length: int, min_length: int = 1) -
 @st.composite
 def logits(draw: st.DrawFn, max_length: int = 70, *, min_length: int = 1, masked: bool = True) -> Array:
     """A row of logits with late and large maxima, ties and, if `masked`, entries of -inf. One entry is finite."""
-    (n, pattern), rng = _length_and_pattern(draw, max_length, min_length), np.random.default_rng(draw(seeds()))
+    (n, pattern), rng = length_and_pattern(draw, max_length, min_length), np.random.default_rng(draw(seeds()))
     x = patterned_row(rng, n, pattern)
     return np.where(visible_row(rng, n, draw(st.sampled_from(HOLES))), x, -np.inf) if masked else x
 
 
-def steer(Q: Array, K: Array, rng: np.random.Generator, pattern: str, tau: float) -> None:
-    """Change normal Q and K, in place, so that rows of τQKᵀ follow `pattern`; every third row, upside down."""
-    if pattern == "normal":
-        return
-    if pattern in ("ties", "constant"):  # a few distinct keys, or one
-        K[...] = K[..., rng.integers(min(3 if pattern == "ties" else 1, K.shape[-2]), size=K.shape[-2]), :]
-        return
-    Q[..., -1] = np.where(np.arange(Q.shape[-2]) % 3 == 2, -1, 1)
-    K[..., -1] = patterned_row(rng, K.shape[-2], pattern) / (tau or 1)
-
-
-class AttentionInputs(NamedTuple):
-    """One head: L queries and S keys of width d, and values of their own width."""
-
-    Q: Array
-    K: Array
-    V: Array
-    dO: Array
-
-
-@st.composite
-def attention_inputs(draw: st.DrawFn, max_queries: int = 9, max_keys: int = 20) -> AttentionInputs:
-    """Q, K, V and an incoming gradient, with rows of QKᵀ in one of the `PATTERNS`."""
-    L, (S, pattern) = draw(lengths(max_queries)), _length_and_pattern(draw, max_keys)
-    d, d_v = draw(st.integers(1, 5)), draw(st.integers(1, 4))
-    rng = np.random.default_rng(draw(seeds()))
-    Q, K, V, dO = (rng.standard_normal(shape) for shape in [(L, d), (S, d), (S, d_v), (L, d_v)])
-    steer(Q, K, rng, pattern, tau=1.0)
-    return AttentionInputs(Q, K, V, dO)
+def __getattr__(name: str) -> Any:
+    """The public names of the workspace's `oracles/attention_inputs.py`."""
+    if name not in ("AttentionInputs", "attention_inputs", "steer"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    workspace.borrow("oracles")
+    return getattr(import_module("paper2kernel.workspace.oracles.attention_inputs"), name)

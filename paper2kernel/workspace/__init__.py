@@ -8,6 +8,8 @@ In a checkout, the links beside this file let type checkers and editors follow t
 
 import hashlib
 import sys
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 from pathlib import Path
 
 _HERE = Path(__file__).resolve().parent
@@ -39,6 +41,16 @@ def state_folder() -> Path:
     from platformdirs import user_cache_path
 
     return user_cache_path("paper2kernel") / hashlib.sha256(bytes(_HERE)).hexdigest()[:12]
+
+
+def borrow(package: str) -> None:
+    """Let a workspace that lacks one of our packages, as one made by hand does, import the bundled one."""
+    name = f"{__name__}.{package}"
+    if name not in sys.modules and not (root() / package).is_dir():
+        spec = PathFinder.find_spec(name, [str(BUNDLED)])
+        assert spec and spec.loader
+        sys.modules[name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
 
 
 def find(start: Path) -> Path | None:

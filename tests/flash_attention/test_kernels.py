@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from paper2kernel import ops
 from paper2kernel.testing import assert_matches
-from paper2kernel.testing.attention_cases import AttentionCase, fewer_examples, run_attention, variations
 from paper2kernel.testing.compare import as_float64
 from paper2kernel.workspace.impl.flash_attention import reference
+from paper2kernel.workspace.oracles.attention_cases import AttentionCase, fewer_examples, run_attention, variations
 
 # Each of these is one compiled variant of every kernel, and the properties share them.
 FP32 = AttentionCase(L=37, S=107, E=24, Ev=10)
@@ -108,10 +108,10 @@ def test_neither_a_shift_of_the_scores_nor_the_order_of_keys_matters(case, shift
 @fewer_examples(8)
 @given(case=variations(replace(FP32, L=75, causal="bottom_right")))
 def test_the_size_of_the_tiles_does_not_matter(Br, Bc, case):
-    from paper2kernel.ops._launch import device_of
     from paper2kernel.workspace.impl.attention.options import Options
     from paper2kernel.workspace.impl.attention.tiles import Tiles
     from paper2kernel.workspace.impl.flash_attention import backward, forward
+    from paper2kernel.workspace.ops.devices import device_of
 
     problem, _ = case.build()
     inputs, options = (problem.Q, problem.K, problem.V), Options(problem.tau, case.causal)

@@ -4,8 +4,8 @@ import torch
 from hypothesis import strategies as st
 
 from paper2kernel.testing import assert_matches, device
-from paper2kernel.testing.attention import Attention
-from paper2kernel.testing.attention_cases import AttentionCase
+from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_cases import AttentionCase
 
 OPTIONS = {
     "batch": st.sampled_from([(1,), (3,)]),

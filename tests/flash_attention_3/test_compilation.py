@@ -5,8 +5,8 @@ import re
 import pytest
 import torch
 
-from paper2kernel.ops._hopper import triton_obstacle
 from paper2kernel.simulator import compile_for
+from paper2kernel.workspace.impl.flash_attention_3.calls import triton_obstacle
 
 if obstacle := triton_obstacle():
     pytest.skip(obstacle, allow_module_level=True)

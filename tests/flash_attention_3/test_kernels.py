@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from paper2kernel import ops
 from paper2kernel.testing import assert_matches, nan_filled_buffers
-from paper2kernel.testing.attention import Attention
-from paper2kernel.testing.attention_cases import AttentionCase, attention_cases, run_attention
+from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_cases import AttentionCase, attention_cases, run_attention
 from paper2kernel.workspace.tests.flash_attention_3 import cases
 from paper2kernel.workspace.tests.flash_attention_3.cases import HARD_SCORES, KEY, with_scores
 

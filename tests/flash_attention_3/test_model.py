@@ -10,9 +10,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paper2kernel.ops._hopper import triton_obstacle
-from paper2kernel.testing.attention import Attention
-from paper2kernel.testing.attention_cases import AttentionCase, attention_cases
+from paper2kernel.workspace.impl.flash_attention_3.calls import triton_obstacle
+from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_cases import AttentionCase, attention_cases
 from paper2kernel.workspace.tests.flash_attention_3 import cases
 from paper2kernel.workspace.tests.flash_attention_3.cases import HARD_SCORES, KEY, with_scores
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 import torch
 
-from paper2kernel.ops._hopper import triton_obstacle
+from paper2kernel.workspace.impl.flash_attention_3.calls import triton_obstacle
 from paper2kernel.workspace.planted.planting import replaced
 from paper2kernel.workspace.tests.flash_attention_3.cases import KEY, with_scores
 

@@ -9,7 +9,7 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from paper2kernel.ops._hopper import triton_obstacle
+from paper2kernel.workspace.impl.flash_attention_3.calls import triton_obstacle
 
 if obstacle := triton_obstacle():
     pytest.skip(obstacle, allow_module_level=True)

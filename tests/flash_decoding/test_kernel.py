@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from paper2kernel import ops
 from paper2kernel.simulator import Terms, padded, trace, verify
 from paper2kernel.testing import assert_matches, device
-from paper2kernel.testing.attention import Attention
-from paper2kernel.testing.attention_cases import AttentionCase, fewer_examples, run_attention, variations
 from paper2kernel.testing.compare import as_float64
 from paper2kernel.workspace.derivations.memory_efficient_attention import streams
 from paper2kernel.workspace.impl.attention.options import Options
 from paper2kernel.workspace.impl.attention.tiles import Tiles
 from paper2kernel.workspace.impl.flash_decoding import kernel, reference
+from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_cases import AttentionCase, fewer_examples, run_attention, variations
 
 decoding = partial(ops.flash_attention, kernel="decoding")
 FP32 = AttentionCase(L=1, S=555, E=24, Ev=10, group=3)

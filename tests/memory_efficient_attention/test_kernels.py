@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from paper2kernel import ops
 from paper2kernel.testing import assert_matches, device, nan_filled_buffers
-from paper2kernel.testing.attention_cases import AttentionCase, fewer_examples, variations
 from paper2kernel.testing.compare import as_float64
 from paper2kernel.workspace.impl.memory_efficient_attention import reference
+from paper2kernel.workspace.oracles.attention_cases import AttentionCase, fewer_examples, variations
 
 # A chunk of keys spans several tiles, and ends inside one.
 chunked = partial(ops.memory_efficient_attention, query_chunk_size=32, key_chunk_size=80)

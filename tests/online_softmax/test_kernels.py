@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paper2kernel import ops
-from paper2kernel.ops._launch import device_of
 from paper2kernel.testing import assert_matches, assert_rms_matches, device, nan_filled_buffers
 from paper2kernel.testing.compare import as_float64
 from paper2kernel.workspace.impl.online_softmax import backward, forward, printed, reference, rounding, topk
 from paper2kernel.workspace.impl.online_softmax.plans import Plan
+from paper2kernel.workspace.ops.devices import device_of
 from paper2kernel.workspace.tests.online_softmax.cases import PLANS, batches, rows_of
 
 matrices = batches(layouts=("dense", "strided"))

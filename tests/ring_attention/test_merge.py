@@ -6,13 +6,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paper2kernel.ops._launch import device_of
 from paper2kernel.simulator import padded, verify
 from paper2kernel.testing import assert_matches, device
 from paper2kernel.testing.compare import as_float64
 from paper2kernel.workspace.impl.attention.options import Result
 from paper2kernel.workspace.impl.ring_attention import reference
 from paper2kernel.workspace.impl.ring_attention.merge import merge_into
+from paper2kernel.workspace.ops.devices import device_of
 
 logsumexps = st.sampled_from([-np.inf, -3e37, 0.0, 3e37]) | st.floats(-100, 100, width=32)
 

@@ -10,10 +10,10 @@ import torch
 import torch.distributed as dist
 
 from paper2kernel import ops
-from paper2kernel.testing.attention import Attention
-from paper2kernel.testing.attention_cases import run_attention
 from paper2kernel.workspace.impl.attention.options import Result
 from paper2kernel.workspace.impl.ring_attention import layout, passes, ring
+from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_cases import run_attention
 from paper2kernel.workspace.tests.ring_attention.ranks import TIMEOUT, on_ranks
 
 FP32, BF16 = torch.float32, torch.bfloat16

@@ -24,6 +24,7 @@ from triton.runtime.autotuner import Autotuner
 from triton.runtime.jit import JITFunction, compute_cache_key, create_function_from_signature
 
 from ..errors import SimulationError, Unsupported
+from ..running.ir import LOCATION
 
 _SIMULATED = GPUTarget("cuda", 89, 32)  # the last with no TMA, so tensor descriptors become plain loads and stores
 _CACHE_FORMAT = 2
@@ -45,6 +46,12 @@ class Launch:
         self._kernel, self._grid, self._args = kernel, grid, args
         self._kwargs = {"debug": bool(kernel.debug), **kwargs}
         self.name: str = kernel.__name__
+        self.module: str = kernel.__module__
+        self._rivals = _configurations.get()
+
+    def proceed(self) -> None:
+        """Launch it on the GPU after all."""
+        _originals[JITFunction](self._kernel, *self._args, grid=self._grid, warmup=False, **self._kwargs)
 
     def lower(self) -> tuple[str, tuple[int, int, int], list[tuple[str, Any]]]:
         """The kernel's TTIR, the grid, and the name and value of each parameter of that IR.
@@ -71,7 +78,7 @@ class Launch:
         except triton.CompilationError:  # it may need the constant, as a tensor descriptor's last stride does
             text, kinds = self._ttir(bound, real, options), real
         parameters = [pair for leaf in _all_leaves(bound, kinds) for pair in _parameters(*leaf)]
-        x, y, z = (*map(int, self._grid(bound) if callable(self._grid) else self._grid), 1, 1)[:3]
+        x, y, z = self._programs(bound)
         if min(x, y, z) < 0 or x >= 2**31 or max(y, z) > 65_535:
             raise SimulationError(f"{self.name} has the grid {(x, y, z)}; a GPU's limit is (2147483647, 65535, 65535)")
         return text, (x, y, z), parameters
@@ -88,23 +95,17 @@ class Launch:
     def _make_ttir(self, bound: dict[str, Any], kinds: list[Any], extra: dict[str, Any]) -> str:
         backend = _backend(_SIMULATED)
         options, signature, constants, _ = self._pack(backend, bound, [(kind, None) for kind in kinds], extra)
-        context = ir.context()
-        ir.load_dialects(context)
-        backend.load_dialects(context)
         # Tiles may be smaller than tensor cores allow, so that exact checks can afford several of them.
-        codegen = {**backend.get_codegen_implementation(options), "min_dot_size": lambda a, b: (1, 1, 1)}
         source = ASTSource(self._kernel, signature, constants)
-        module = source.make_ir(_SIMULATED, options, codegen, backend.get_module_map(), context)
-        return str(backend.make_ttir(module, {}, options, _SIMULATED.arch))
+        return _first_stage(source, _SIMULATED, options, min_dot_size=lambda a, b: (1, 1, 1))
 
     def _pack(self, backend: Any, bound: dict[str, Any], specialization: list[Any], extra: dict[str, Any]) -> Any:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION")
             return self._kernel._pack_args(backend, dict(self._kwargs), bound, specialization, extra)
 
-    def compile(self, backend_name: str, architecture: int | str) -> Any:
-        """Triton's `CompiledKernel` for a GPU that need not be present, specialised as a real launch would be."""
-        target = GPUTarget(backend_name, architecture, 32 if backend_name == "cuda" else 64)
+    def _source(self, target: Any) -> tuple[Any, Any, dict[str, Any], list[Any]]:
+        """The source, specialised as a real launch would be; its options; the arguments and their kinds."""
         bound, specialization, extra = _binder(self._kernel, target)(*self._args, **self._kwargs)
         options, signature, constants, attributes = self._pack(_backend(target), bound, specialization, extra)
         source = ASTSource
@@ -112,7 +113,55 @@ class Launch:
             from triton.experimental.gluon._runtime import GluonASTSource
 
             source = GluonASTSource
-        return triton.compile(source(self._kernel, signature, constants, attributes), target, options.__dict__)
+        return source(self._kernel, signature, constants, attributes), options, bound, list(signature.values())
+
+    def compile(self, backend_name: str, architecture: int | str) -> Any:
+        """Triton's `CompiledKernel` for a GPU that need not be present."""
+        target = GPUTarget(backend_name, architecture, 32 if backend_name == "cuda" else 64)
+        source, options, _, _ = self._source(target)
+        return triton.compile(source, target, options.__dict__)
+
+    def meaning(self, architecture: int, salt: str) -> tuple[str, str, list[Any]]:
+        """All that an NVIDIA GPU is given: the IR with no name or place in it, the grid and options, and the arguments.
+
+        `salt` joins the key under which the IR is cached.
+        """
+        target = GPUTarget("cuda", architecture, 32)
+        source, options, bound, kinds = self._source(target)
+        defaults = self._defaults(target)
+        chosen = sorted(item for item in vars(options).items() if item[1] != defaults[item[0]])
+        key = f"{_CACHE_FORMAT} {triton.__version__} {target} {salt} {source.hash()} {chosen}"
+        if key not in _texts:
+            _texts[key] = _nameless(_through_disk(key, lambda: _first_stage(source, target, options)))
+        arguments = [value for _, value, kind in _all_leaves(bound, kinds) if kind != "constexpr"]
+        return _texts[key], f"{self._programs(bound)} {chosen} {self._rivals}", arguments
+
+    def _defaults(self, target: Any) -> dict[str, Any]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "TRITON_DEFAULT_FP_FUSION")
+            return vars(_backend(target).parse_options({"debug": False}))
+
+    def _programs(self, bound: dict[str, Any]) -> tuple[int, ...]:
+        return (*map(int, self._grid(bound) if callable(self._grid) else self._grid), 1, 1)[:3]
+
+
+def _first_stage(source: Any, target: Any, options: Any, **codegen: Any) -> str:
+    """A kernel's IR once its helpers are inlined: TTIR, or for Gluon TTGIR."""
+    backend, context = _backend(target), ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    codegen = backend.get_codegen_implementation(options) | codegen
+    module = source.make_ir(target, options, codegen, backend.get_module_map(), context)
+    stages: dict[str, Any] = {}
+    backend.add_stages(stages, options, source.language)
+    return str(next(iter(stages.values()))(module, {}))
+
+
+def _nameless(text: str) -> str:
+    """IR without its locations, and with its values and functions numbered."""
+    numbers: dict[str, int] = {}
+    text = "\n".join(LOCATION.sub("", line) for line in text.splitlines() if not line.startswith("#loc"))
+    return re.sub(r'[%@](?:[\w.$-]+|"[^"]*")', lambda name: f"%{numbers.setdefault(name[0], len(numbers))}", text)
 
 
 def ptxas(architecture: int) -> str:
@@ -187,6 +236,7 @@ def _digest(text: str) -> str:
 
 
 _handler: ContextVar[Callable[[Launch], None] | None] = ContextVar("handler", default=None)
+_configurations: ContextVar[tuple[str, ...]] = ContextVar("of the autotuner that is launching", default=())
 _lock = threading.Lock()
 _originals: dict[type, Any] = {}
 _open_contexts = 0
@@ -210,7 +260,11 @@ def _run_first_configuration(self: Any, *args: Any, **kwargs: Any) -> Any:
     config = self.configs[0]
     if config.pre_hook:
         config.pre_hook({**dict(zip(self.arg_names, args, strict=False)), **kwargs, **config.all_kwargs()})
-    return self.fn.run(*args, **kwargs, **config.all_kwargs())
+    token = _configurations.set(tuple(map(str, self.configs)))
+    try:
+        return self.fn.run(*args, **kwargs, **config.all_kwargs())
+    finally:
+        _configurations.reset(token)
 
 
 def intercepting() -> bool:

@@ -26,7 +26,7 @@ DTYPES: dict[str, np.dtype] = {
 _VALUE = re.compile(r"%[\w.$#-]+")
 _TYPE = re.compile(r"(?:tensor<((?:\d+x)*)|(?<![\w.]))(!tt\.ptr<)?(i\d+|b?f\d\w*)\b")
 _OPERATION = re.compile(r'(?:(%[^=]+) = )?"?([\w.]+)"?(.*)')
-_LOCATION = re.compile(r' loc\((?:[^()"]|"[^"]*"|\((?:[^()"]|"[^"]*"|\([^()]*\))*\))*\)')
+LOCATION = re.compile(r' loc\((?:[^()"]|"[^"]*"|\((?:[^()"]|"[^"]*"|\([^()]*\))*\))*\)')
 _TRITON_LIBRARY = re.compile(r"[/\\]triton[/\\]language[/\\]")
 
 
@@ -113,7 +113,7 @@ def parse(text: str) -> list[Operation]:
     for raw in text.splitlines():
         if not raw or raw.startswith("#"):
             continue
-        line = _LOCATION.sub("", raw).partition("  //")[0].strip()
+        line = LOCATION.sub("", raw).partition("  //")[0].strip()
         location = locate(raw.rpartition(" loc(")[2])
         parent = open_operations[-1]
         region = parent.regions[-1]

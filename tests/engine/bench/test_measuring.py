@@ -9,7 +9,6 @@ import torch
 
 from paper2kernel import layout, workspace
 from paper2kernel.bench.case import Case, WrongResult, measure
-from paper2kernel.layout.fingerprint import fingerprint
 
 SUITES = sorted(path.stem for path in (workspace.root() / "benchmarks/suites").glob("[!_]*.py"))
 
@@ -45,10 +44,9 @@ def test_every_round_has_every_contestant_in_a_shuffled_order():
 
 
 @pytest.mark.parametrize("name", SUITES)
-def test_a_suite_names_real_claims_and_sources(name):
+def test_a_suite_names_real_claims(name):
     suite = importlib.import_module(f"paper2kernel.workspace.benchmarks.suites.{name}")
     assert [layout.claim_problem(claim) for claim in suite.CLAIMS] == [None] * len(suite.CLAIMS)
-    assert fingerprint(suite.__name__, *suite.SOURCES)
 
 
 @pytest.mark.parametrize(("arguments", "cause"), [([], "needs a GPU"), (["sofmax"], "no suite 'sofmax'")])

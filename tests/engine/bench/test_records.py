@@ -44,7 +44,7 @@ def test_a_record_of_other_code_is_stale(record, tmp_path, change):
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda fields: json.dumps(fields | {"format": 2}), "format 2"),
+        (lambda fields: json.dumps(fields | {"format": 3}), "format 3"),
         (lambda fields: json.dumps(fields | {"rows": [{}]}), r"rows\.0\.shape"),
         (lambda fields: json.dumps(fields)[:40], "not a benchmark record"),
         (lambda fields: "[]", "format None"),

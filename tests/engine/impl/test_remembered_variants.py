@@ -1,4 +1,4 @@
-"""Two launchers remember compiled kernels to skip Triton's search. They must launch what that search would find."""
+"""`launch` remembers compiled kernels to skip Triton's search. It must launch what that search would find."""
 
 from collections import namedtuple
 from itertools import product
@@ -9,10 +9,10 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import CompiledKernel
 from triton.runtime.jit import JITFunction
 
-from paper2kernel.ops._hopper import triton_obstacle
 from paper2kernel.simulator.compiler._triton import _binder
+from paper2kernel.workspace.impl import launch as cache
+from paper2kernel.workspace.impl.flash_attention_3.calls import triton_obstacle
 from paper2kernel.workspace.impl.hardware import SIMULATED
-from paper2kernel.workspace.impl.online_softmax import launch as softmax_launch
 
 Launched = namedtuple("Launched", "kernel grid variant options searched")
 
@@ -47,7 +47,7 @@ def launches(monkeypatch):
         def __getitem__(self, grid):
             def run(*arguments):
                 assert variant(self.first.kernel, arguments) == self.first.variant
-                launched.append(self.first._replace(grid=grid, searched=False))
+                launched.append(self.first._replace(grid=grid[:3], searched=False))
 
             return run
 
@@ -57,9 +57,11 @@ def launches(monkeypatch):
 
     monkeypatch.setattr(JITFunction, "run", search)
     monkeypatch.setattr(OnGpu, "current", 0)
-    softmax_launch._variant.cache_clear()
+    monkeypatch.setattr(search, "__module__", JITFunction.__module__)  # it stands for Triton's own
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: OnGpu.current)
+    cache._variant.cache_clear()
     yield launched
-    softmax_launch._variant.cache_clear()
+    cache._variant.cache_clear()
 
 
 def on_gpu(*shape, dtype=torch.float32, offset=0):
@@ -76,7 +78,7 @@ def another_kernel(X, Y, n):
     pass
 
 
-def test_softmax_launches_the_right_variant_and_searches_once(launches):
+def test_the_right_variant_is_launched_and_searched_for_once(launches):
     inputs = [on_gpu(4), on_gpu(4, dtype=torch.float16), *(on_gpu(4, offset=offset) for offset in (1, 2))]
     inputs += [on_gpu(4, offset=4 * i + j) for i in range(17) for j in (0, 1)]  # every remainder of nearby moduli
     calls = list(product([one_kernel, another_kernel], [0, 1], [(2, 3), (3, 2)], [4, 8], [1, 16, 17]))
@@ -84,18 +86,20 @@ def test_softmax_launches_the_right_variant_and_searches_once(launches):
     for first_time in (True, False):
         launches.clear()
         for (kernel, OnGpu.current, grid, warps, n), pair in product(calls, tensors):
-            softmax_launch.launch(kernel, grid, warps, pair, n)
+            cache.launch(kernel, grid, *pair, n, num_warps=warps)
             assert launches[-1][:4] == (kernel, (*grid, 1), variant(kernel, (*pair, n)), {"num_warps": warps})
         assert len(launches) == len(calls) * len(tensors)
         assert any(launch.searched for launch in launches) == first_time
 
 
-@pytest.mark.parametrize("amd", [False, True], ids=["cpu", "amd"])
-def test_softmax_remembers_nothing_elsewhere(launches, monkeypatch, amd):
+@pytest.mark.parametrize("amd", [False, True], ids=["intercepted", "amd"])
+def test_nothing_is_remembered_elsewhere(launches, monkeypatch, amd):
     """For AMD, Triton also specialises on a tensor's size."""
     monkeypatch.setattr(torch.version, "hip", "7.0" if amd else None)
+    if not amd:
+        monkeypatch.setattr(JITFunction.run, "__module__", "a.simulator")
     for _ in range(2):
-        softmax_launch.launch(one_kernel, (1, 1), 4, (on_gpu(4) if amd else torch.empty(4), None), 1)
+        cache.launch(one_kernel, (1, 1), on_gpu(4), None, 1)
     assert [launch.searched for launch in launches] == [True, True]
 
 
@@ -103,7 +107,6 @@ def test_softmax_remembers_nothing_elsewhere(launches, monkeypatch, amd):
 def test_flash_attention_3_launches_the_right_variant_and_searches_once(launches, monkeypatch):
     from paper2kernel.workspace.impl.flash_attention_3 import launch
 
-    monkeypatch.setattr(launch, "_compiled", {})
     monkeypatch.setattr(launch, "hardware", lambda device: SIMULATED)
 
     def call_everything():
@@ -124,7 +127,6 @@ def test_flash_attention_3_launches_the_right_variant_and_searches_once(launches
     call_everything()
     assert not any(launch.searched for launch in launches)
     launches.clear()
-    monkeypatch.setattr(launch, "CompiledKernel", type(None))  # so nothing is remembered
-    launch._compiled.clear()
+    monkeypatch.setattr(cache, "_intercepted", lambda: True)  # so nothing is remembered
     call_everything()
     assert [launch[:4] for launch in launches] == [launch[:4] for launch in first_time]

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from paper2kernel import ops
-from paper2kernel.testing.attention_cases import LAYOUTS, MASK_SHAPES, AttentionCase
+from paper2kernel.workspace.oracles.attention_cases import LAYOUTS, MASK_SHAPES, AttentionCase
 
 FUNCTIONS = {
     "auto": ops.flash_attention,

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from paper2kernel import ops
-from paper2kernel.testing.attention_cases import AttentionCase, dropout_factors
+from paper2kernel.workspace.oracles.attention_cases import AttentionCase, dropout_factors
 from paper2kernel.workspace.tests.engine.ops.attention_variants import each_function
 
 CASE = AttentionCase(pattern="normal", dropout_p=0.3)

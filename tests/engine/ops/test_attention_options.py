@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paper2kernel.testing import device
-from paper2kernel.testing.attention_cases import fewer_examples, variations
+from paper2kernel.workspace.oracles.attention_cases import fewer_examples, variations
 from paper2kernel.workspace.tests.engine.ops.attention_variants import (
     OPTIONS,
     call_for,

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from paper2kernel import ops
 from paper2kernel.testing import device, lengths
-from paper2kernel.testing.attention import Attention
-from paper2kernel.testing.attention_cases import dropout_factors, fewer_examples, run_attention
 from paper2kernel.testing.strategies import seeds
+from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_cases import dropout_factors, fewer_examples, run_attention
 
 LONGEST, HEADS = 75, 4
 

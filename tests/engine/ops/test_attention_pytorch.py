@@ -10,8 +10,8 @@ from torch.utils.checkpoint import checkpoint
 
 from paper2kernel import ops
 from paper2kernel.testing import assert_matches, device
-from paper2kernel.testing.attention import Attention
-from paper2kernel.testing.attention_cases import AttentionCase, run_attention
+from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_cases import AttentionCase, run_attention
 from paper2kernel.workspace.tests.engine.ops.attention_variants import FUNCTIONS, each_function
 
 PLAIN = AttentionCase(L=37, S=75, batch=(2,), heads=3, pattern="normal")

@@ -10,8 +10,8 @@ import torch
 
 from paper2kernel import ops
 from paper2kernel.testing import device
-from paper2kernel.testing.attention import Attention
-from paper2kernel.testing.attention_cases import AttentionCase, run_attention
+from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_cases import AttentionCase, run_attention
 from paper2kernel.workspace.tests.engine.ops.attention_variants import FUNCTIONS
 
 RAGGED = AttentionCase(L=67, S=131, E=13, Ev=7, batch=(2,), group=2, dtype=torch.float16)

@@ -10,8 +10,8 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from paper2kernel import ops
 from paper2kernel.testing import assert_matches, device
-from paper2kernel.testing.attention import Attention
-from paper2kernel.testing.attention_cases import AttentionCase, run_attention
+from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_cases import AttentionCase, run_attention
 from paper2kernel.workspace.tests.engine.ops.attention_variants import each_function
 
 L, S, E = 5, 7, 4

@@ -11,11 +11,11 @@ from hypothesis import settings
 
 from paper2kernel import ops
 from paper2kernel.simulator import compile_for
-from paper2kernel.testing.attention import Attention
-from paper2kernel.testing.attention_cases import run_attention
 from paper2kernel.workspace.impl import hardware
 from paper2kernel.workspace.impl.attention.options import Result
 from paper2kernel.workspace.impl.ring_attention.merge import merge_into
+from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_cases import run_attention
 from paper2kernel.workspace.tests.engine.ops.attention_variants import FUNCTIONS
 from paper2kernel.workspace.tests.engine.ops.cards import CARDS
 

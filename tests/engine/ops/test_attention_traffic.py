@@ -7,8 +7,8 @@ import torch
 
 from paper2kernel import ops
 from paper2kernel.simulator import trace
-from paper2kernel.testing.attention import Attention
-from paper2kernel.testing.attention_cases import run_attention
+from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_cases import run_attention
 from paper2kernel.workspace.tests.engine.ops.attention_variants import each_function
 
 N, E = 128, 16

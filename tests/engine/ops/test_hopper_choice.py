@@ -4,15 +4,20 @@ import pytest
 import torch
 import triton
 
-from paper2kernel.ops import _hopper
+from paper2kernel.workspace.impl.attention.options import Options
+from paper2kernel.workspace.impl.flash_attention_3 import calls
 from paper2kernel.workspace.impl.hardware import SIMULATED
 
 
 @pytest.fixture(autouse=True)
 def hopper(monkeypatch):
-    monkeypatch.setattr(_hopper, "hardware", lambda device: SIMULATED._replace(capability=90))
-    monkeypatch.setattr(_hopper, "triton_obstacle", _hopper.triton_obstacle.__wrapped__)
+    monkeypatch.setattr(calls, "hardware", lambda device: SIMULATED._replace(capability=90))
+    monkeypatch.setattr(calls, "triton_obstacle", calls.triton_obstacle.__wrapped__)
     monkeypatch.setattr(triton, "__version__", "3.6.0")
+
+
+def obstacle(q, k, v, scale, **options):
+    return calls.HOPPER.obstacle(q, k, v, Options(scale, **options))
 
 
 def tensor(*shape, dtype=torch.bfloat16):
@@ -29,7 +34,7 @@ def tensor(*shape, dtype=torch.bfloat16):
     ],
 )
 def test_accepted(x):
-    assert _hopper.unsupported(x, x, x, 0.1) is None
+    assert obstacle(x, x, x, 0.1) is None
 
 
 @pytest.mark.parametrize(
@@ -40,6 +45,8 @@ def test_accepted(x):
         ({"v": tensor(2, 3, 5, 128)}, "width"),
         ({"k": tensor(2, 3, 0, 64)}, "at least one"),
         ({"q": torch.empty(2**12, 2**11, 5, 64, dtype=torch.bfloat16, device="meta")}, "fewer than"),
+        ({"dropout_p": 0.1}, "takes no dropout_p"),
+        ({"mask": tensor()}, "takes no mask"),
         ({"scale": 0.0}, "positive scale"),
         ({"scale": float("nan")}, "positive scale"),
         ({"q": tensor(2, 3, 64, 64).mT}, "dense rows"),
@@ -49,12 +56,12 @@ def test_accepted(x):
     ],
 )
 def test_refused_with_a_reason(change, reason):
-    assert reason in _hopper.unsupported(**{"q": tensor(), "k": tensor(), "v": tensor(), "scale": 0.1} | change)
+    assert reason in obstacle(**{"q": tensor(), "k": tensor(), "v": tensor(), "scale": 0.1} | change)
 
 
 def test_other_cards_and_triton_releases_are_refused(monkeypatch):
     x = tensor()
     monkeypatch.setattr(triton, "__version__", "3.60.0")
-    assert "Triton 3.6, not 3.60.0" in _hopper.unsupported(x, x, x, 0.1)
-    monkeypatch.setattr(_hopper, "hardware", lambda device: SIMULATED._replace(capability=100))
-    assert "Hopper" in _hopper.unsupported(x, x, x, 0.1)
+    assert "Triton 3.6, not 3.60.0" in obstacle(x, x, x, 0.1)
+    monkeypatch.setattr(calls, "hardware", lambda device: SIMULATED._replace(capability=100))
+    assert "Hopper" in obstacle(x, x, x, 0.1)

@@ -13,7 +13,7 @@ import torch
 import torch.distributed as dist
 
 from paper2kernel import ops, workspace
-from paper2kernel.ops import _ring
+from paper2kernel.workspace.ops import ring
 from paper2kernel.workspace.tests.ring_attention.ranks import TIMEOUT, on_ranks, run
 
 X = torch.zeros(1, 2, 5, 16)
@@ -85,7 +85,7 @@ def story_then_a_death(rank):
     everyone = [None] * dist.get_world_size()
     dist.all_gather_object(everyone, story(rank))
     if rank == 1:  # it dies after the ranks have agreed, where its first kernel would run
-        _ring._attend = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+        ring.attend = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     x = X[:, :1].bfloat16().requires_grad_()
     return everyone, complaint(lambda: ops.ring_attention(x, x, x).sum().backward())
 

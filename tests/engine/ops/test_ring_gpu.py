@@ -9,11 +9,11 @@ import torch
 import torch.distributed as dist
 
 from paper2kernel import ops
-from paper2kernel.ops import _ring
-from paper2kernel.ops._launch import device_of
-from paper2kernel.testing.attention_cases import AttentionCase, run_attention
 from paper2kernel.workspace.impl.ring_attention import layout, passes
 from paper2kernel.workspace.impl.ring_attention.ring import GRADIENTS, Ring
+from paper2kernel.workspace.ops.attention_operator import attend, differentiate
+from paper2kernel.workspace.ops.devices import device_of
+from paper2kernel.workspace.oracles.attention_cases import AttentionCase, run_attention
 
 CASE = AttentionCase(L=300, S=300, E=64, heads=2, group=2, dtype=torch.bfloat16, pattern="normal", causal="top_left")
 
@@ -41,8 +41,8 @@ def two_ranks_in_turn(problem, lengths=(170, 130)):
         q, k, v, do = (X[:, :, mine] for X in (problem.Q, problem.K, problem.V, problem.dO))
         settings = problem.tau, "zigzag", Replayed(rank, lengths, keys=keys, gradients=gradients)
         with device_of(q):
-            result = passes.forward(q, k, v, *settings, _ring._attend)
-            dQ.append(passes.backward(do, q, k, v, result, *settings, _ring._differentiate)[0])
+            result = passes.forward(q, k, v, *settings, attend)
+            dQ.append(passes.backward(do, q, k, v, result, *settings, differentiate)[0])
         O.append(result.o)
     order = torch.tensor(tokens[0] + tokens[1]).argsort()
     O, dQ, dKV = (torch.cat(shards, 2)[:, :, order] for shards in (O, dQ, gradients))

@@ -5,13 +5,13 @@ import pytest
 import torch
 
 from paper2kernel import ops
-from paper2kernel.ops._launch import device_of
 from paper2kernel.testing import assert_matches, device, nan_filled_buffers
 from paper2kernel.testing.compare import as_float64
 from paper2kernel.workspace.impl.hardware import hardware
 from paper2kernel.workspace.impl.online_softmax import forward, reference, rounding, topk
 from paper2kernel.workspace.impl.online_softmax.plans import Plan, plan_softmax
 from paper2kernel.workspace.impl.online_softmax.tiles import as_rows
+from paper2kernel.workspace.ops.devices import device_of
 
 INF, NAN = torch.inf, torch.nan
 PLANS = [

@@ -11,7 +11,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from paper2kernel.testing import assert_matches, attention_inputs, logits
-from paper2kernel.testing.attention_cases import LAYOUTS, MASK_SHAPES, AttentionCase, attention_cases, run_attention
+from paper2kernel.workspace.oracles.attention_cases import (
+    LAYOUTS,
+    MASK_SHAPES,
+    AttentionCase,
+    attention_cases,
+    run_attention,
+)
 
 each_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 

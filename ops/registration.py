@@ -7,13 +7,13 @@ import torch
 from torch.autograd import forward_ad
 
 _PLAIN = {torch.Tensor, torch.nn.Parameter}
-_NOT_TENSORS = {type(None), bool, int, float, str, list}  # asking isinstance about them is slow
+_NOT_TENSORS = {type(None), bool, int, float, str, list, tuple}  # asking isinstance about them is slow
 
 
 class Operator:
     """Registers `run` as `torch.ops.paper2kernel.<name>`; `fake` allocates its outputs without computing them.
 
-    `run` needs type annotations, from which PyTorch infers the schema, and is called with positional arguments only.
+    `run` is called with positional arguments only. Without a `schema`, PyTorch infers one from its annotations.
     `save` and `backward` are the `setup_context` and `backward` of an autograd function. An operator without them is
     itself a backward pass, and refuses to be differentiated.
 
@@ -27,12 +27,13 @@ class Operator:
         run: Callable[..., Any],
         fake: Callable[..., Any],
         *,
+        schema: str | None = None,
         save: Callable[[Any, tuple[Any, ...], Any], None] = lambda ctx, inputs, output: None,
         backward: Callable[..., Any] | None = None,
     ) -> None:
         backward = backward or _refuse_double_backward
         self._run = run
-        self.registered = torch.library.custom_op(f"paper2kernel::{name}", run, mutates_args=())
+        self.registered = torch.library.custom_op(f"paper2kernel::{name}", run, mutates_args=(), schema=schema)
         self.registered.register_fake(fake)
         self.registered.register_autograd(backward, setup_context=save)
 

@@ -6,15 +6,14 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from paper2kernel.workspace.impl.attention.options import Options, Result
-from paper2kernel.workspace.impl.ring_attention.layout import Layout
-from paper2kernel.workspace.impl.ring_attention.ring import Ring
-
-from ._attention import _prepare, _run, _unfold
-from ._attention_arguments import require_choice
-from ._attention_operator import attention_backward, flatten
-from ._launch import device_of
-from ._ring_agreement import agreement, rank_in, require_transport
+from ..impl.attention.checks import require_choice
+from ..impl.attention.options import Result
+from ..impl.ring_attention.layout import Layout
+from ..impl.ring_attention.ring import Ring
+from .attention_inputs import prepare, unfold
+from .attention_operator import attend, differentiate
+from .devices import device_of
+from .ring_agreement import agreement, rank_in, require_transport
 
 
 def ring_attention(
@@ -64,7 +63,7 @@ def _ring_attention(
     group: dist.ProcessGroup | None,
 ) -> Tensor:
     with agreement("ring_attention", group) as call:
-        q, k, v, options, leading = _prepare(query, key, value, None, 0.0, is_causal, scale, enable_gqa)
+        q, k, v, options, leading = prepare(query, key, value, enable_gqa, is_causal=is_causal, scale=scale)
         require_transport(q, group)
         if is_causal or layout is not None:  # no default: a wrong guess would give a wrong mask, and no error
             require_choice("layout", layout, get_args(Layout))  # type: ignore[arg-type]
@@ -82,26 +81,16 @@ def _ring_attention(
             "whether gradients are needed": torch.is_grad_enabled() and any(x.requires_grad for x in (q, k, v)),
         }
     ring = Ring(rank_in(group), call.lengths, group)
-    return _unfold(_RingAttention.apply(q, k, v, options.scale, layout if is_causal else None, ring), leading)
-
-
-def _attend(q: Tensor, k: Tensor, v: Tensor, options: Options) -> Result:
-    return Result(*_run(q, k, v, options, "auto"))
-
-
-def _differentiate(do: Tensor, q: Tensor, k: Tensor, v: Tensor, result: Result, options: Options) -> list[Tensor]:
-    saved = result.o, result.logsumexp, result.logsumexp.new_empty(0)
-    *gradients, _ = attention_backward(do, None, *saved, q, k, v, *flatten(options), "auto", False, False)
-    return gradients
+    return unfold(_RingAttention.apply(q, k, v, options.scale, layout if is_causal else None, ring), leading)
 
 
 class _RingAttention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, scale: float, causal: Layout | None, ring: Ring) -> Tensor:
-        from paper2kernel.workspace.impl.ring_attention import passes
+        from ..impl.ring_attention import passes
 
         with device_of(q):
-            o, logsumexp, _ = passes.forward(q, k, v, scale, causal, ring, _attend)
+            o, logsumexp, _ = passes.forward(q, k, v, scale, causal, ring, attend)
         ctx.save_for_backward(q, k, v, o, logsumexp)
         ctx.settings = scale, causal, ring
         return o
@@ -109,10 +98,10 @@ class _RingAttention(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, do: Tensor) -> tuple[Tensor | None, ...]:
-        from paper2kernel.workspace.impl.ring_attention import passes
+        from ..impl.ring_attention import passes
 
         q, k, v, o, logsumexp = ctx.saved_tensors
         scale, causal, ring = ctx.settings
         with device_of(q):
-            gradients = passes.backward(do, q, k, v, Result(o, logsumexp), scale, causal, ring, _differentiate)
+            gradients = passes.backward(do, q, k, v, Result(o, logsumexp), scale, causal, ring, differentiate)
         return *gradients, None, None, None

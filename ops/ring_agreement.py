@@ -9,7 +9,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from paper2kernel.workspace.impl.ring_attention.ring import naming_lost_ranks
+from ..impl.ring_attention.ring import naming_lost_ranks
 
 
 @dataclass

@@ -14,7 +14,7 @@ from paper2kernel.workspace.impl.ring_attention import merge, passes, ring
 @pytest.mark.parametrize("option", ["block_mask", "query_offsets"])
 def test_decoding_refuses_what_it_would_ignore(option):
     x = torch.ones(1, 1, 1, 16)
-    with pytest.raises(ValueError, match="neither a block mask nor packed"):
+    with pytest.raises(ValueError, match=f"takes no {option}"):
         kernel.forward(x, x, x, Options(1.0, **{option: x}))
 
 

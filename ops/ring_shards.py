@@ -6,11 +6,10 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from paper2kernel.workspace.impl.ring_attention.layout import Layout, even_lengths, parts
-from paper2kernel.workspace.impl.ring_attention.ring import naming_lost_ranks
-
-from ._attention_arguments import require_choice
-from ._ring_agreement import agreement, rank_in, require_transport
+from ..impl.attention.checks import require_choice
+from ..impl.ring_attention.layout import Layout, even_lengths, parts
+from ..impl.ring_attention.ring import naming_lost_ranks
+from .ring_agreement import agreement, rank_in, require_transport
 
 
 def shard_sequence(x: Tensor, layout: Layout, *, dim: int = -2, group: dist.ProcessGroup | None = None) -> Tensor:

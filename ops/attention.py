@@ -1,15 +1,15 @@
 """The public attention functions."""
 
+import inspect
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from paper2kernel.workspace.impl.attention.options import Alignment, Options
-
-from . import _attention_arguments as arguments
-from ._attention_operator import KERNELS, attention, choose_kernel, flatten
-from ._launch import require_float_tensor
+from ..impl.attention.checks import require_choice, require_count
+from ..impl.attention.options import Alignment
+from .attention_inputs import prepare, unfold
+from .attention_operator import KERNELS, attend, choose_kernel
+from .devices import require_float_tensor
 
 
 def flash_attention(
@@ -56,40 +56,27 @@ def flash_attention(
     Returns:
         The output, (..., H, L, Ev); with `return_logsumexp`, the pair (output, logsumexp).
     """
-    arguments.require_choice("kernel", kernel, KERNELS)
-    q, k, v, options, leading = _prepare(
-        query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa,
-        causal_alignment, block_mask, block_size, key_lengths,
+    require_choice("kernel", kernel, KERNELS)
+    q, k, v, options, leading = prepare(
+        query, key, value, enable_gqa, attn_mask=attn_mask, dropout_p=dropout_p, is_causal=is_causal, scale=scale,
+        causal_alignment=causal_alignment, block_mask=block_mask, block_size=block_size, key_lengths=key_lengths,
     )  # fmt: skip
-    o, logsumexp = _run(q, k, v, options, kernel, deterministic=deterministic)
-    return (_unfold(o, leading), _unfold(logsumexp, leading)) if return_logsumexp else _unfold(o, leading)
+    o, logsumexp, _ = attend(q, k, v, options, kernel, deterministic=deterministic)
+    return (unfold(o, leading), unfold(logsumexp, leading)) if return_logsumexp else unfold(o, leading)
 
 
-def attention_kernel(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attn_mask: Tensor | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    *,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-    causal_alignment: Alignment = "top_left",
-    block_mask: Tensor | None = None,
-    block_size: tuple[int, int] = (128, 128),
-    key_lengths: Tensor | None = None,
-    return_logsumexp: bool = False,
-    deterministic: bool = False,
-    kernel: str = "auto",
-) -> str:
+def attention_kernel(*args: Any, **kwargs: Any) -> str:
     """The name of the forward kernel that `flash_attention` would run with these arguments. It launches nothing."""
-    arguments.require_choice("kernel", kernel, KERNELS)
-    q, k, v, options, _ = _prepare(
-        query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa,
-        causal_alignment, block_mask, block_size, key_lengths,
-    )  # fmt: skip
+    call = _SIGNATURE.bind(*args, **kwargs)
+    call.apply_defaults()
+    del call.arguments["return_logsumexp"], call.arguments["deterministic"]
+    require_choice("kernel", kernel := call.arguments.pop("kernel"), KERNELS)
+    q, k, v, options, _ = prepare(**call.arguments)
     return choose_kernel(kernel, q, k, v, options)
+
+
+_SIGNATURE = inspect.signature(flash_attention)
+attention_kernel.__signature__ = _SIGNATURE.replace(return_annotation=str)  # type: ignore[attr-defined]
 
 
 def memory_efficient_attention(
@@ -119,10 +106,12 @@ def memory_efficient_attention(
         query_chunk_size: The queries whose summaries exist at one time.
         key_chunk_size: The keys in one summary. Neither size need divide its length.
     """
-    arguments.require_count("query_chunk_size", query_chunk_size, 1)
-    arguments.require_count("key_chunk_size", key_chunk_size, 1)
-    q, k, v, options, leading = _prepare(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
-    return _unfold(_run(q, k, v, options, "chunked", chunks=(query_chunk_size, key_chunk_size))[0], leading)
+    require_count("query_chunk_size", query_chunk_size, 1)
+    require_count("key_chunk_size", key_chunk_size, 1)
+    q, k, v, options, leading = prepare(
+        query, key, value, enable_gqa, attn_mask=attn_mask, dropout_p=dropout_p, is_causal=is_causal, scale=scale
+    )
+    return unfold(attend(q, k, v, options, "chunked", chunks=(query_chunk_size, key_chunk_size)).o, leading)
 
 
 def flash_attention_packed(
@@ -169,72 +158,11 @@ def flash_attention_packed(
         require_float_tensor(name, x)
         if x.dim() != 3:
             raise ValueError(f"{name} must have three axes, (tokens, heads, width), not shape {tuple(x.shape)}")
-    arguments.require_offsets("query_offsets", query_offsets, query)
-    arguments.require_offsets("key_offsets", key_offsets, query)
-    if key_offsets.shape != query_offsets.shape:
-        raise ValueError(f"key_offsets must be as long as query_offsets, {len(query_offsets)}, not {len(key_offsets)}")
-    arguments.require_count("max_query_length", max_query_length, 0)
-    arguments.require_count("max_key_length", max_key_length, 0)
-    query, key, value = (x.transpose(0, 1) for x in (query, key, value))
-    q, k, v, options, _ = _prepare(query, key, value, None, dropout_p, is_causal, scale, enable_gqa, causal_alignment)
-    options = options._replace(
-        query_offsets=query_offsets.contiguous(),
-        key_offsets=key_offsets.contiguous(),
-        longest=(min(max_query_length, q.shape[2]), min(max_key_length, k.shape[2])),
-    )
-    o, logsumexp = (x.squeeze(0).transpose(0, 1) for x in _run(q, k, v, options, "portable"))
+    q, k, v, options, _ = prepare(
+        query.transpose(0, 1), key.transpose(0, 1), value.transpose(0, 1), enable_gqa,
+        dropout_p=dropout_p, is_causal=is_causal, scale=scale, causal_alignment=causal_alignment,
+        query_offsets=query_offsets, key_offsets=key_offsets,
+        max_query_length=max_query_length, max_key_length=max_key_length,
+    )  # fmt: skip
+    o, logsumexp = (x.squeeze(0).transpose(0, 1) for x in attend(q, k, v, options, "portable")[:2])
     return (o, logsumexp) if return_logsumexp else o
-
-
-def _prepare(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attn_mask: Tensor | None,
-    dropout_p: float,
-    is_causal: bool,
-    scale: float | None,
-    enable_gqa: bool,
-    causal_alignment: Alignment = "top_left",
-    block_mask: Tensor | None = None,
-    block_size: tuple[int, int] = (128, 128),
-    key_lengths: Tensor | None = None,
-) -> tuple[Tensor, Tensor, Tensor, Options, tuple[int, ...]]:
-    """Checked (B, H, L, E) inputs, the options but for dropout's seed, and the shape that B and H were folded from."""
-    q, k, v, leading = arguments.four_axes(*arguments.checked_inputs(query, key, value), enable_gqa)
-    scale, dropout_p = arguments.checked_numbers(scale, dropout_p)
-    (_, _, L, E), S = q.shape, k.shape[2]
-    if block_mask is not None:
-        block_size = arguments.checked_block_size(block_size)
-        blocks = (*leading, -(-L // block_size[0]), -(-S // block_size[1]))
-        block_mask = arguments.checked_mask("block_mask", block_mask, q, blocks, additive=False)
-    options = Options(
-        scale=max(int(E), 1) ** -0.5 if scale is None else scale,
-        causal=arguments.checked_causal(is_causal, causal_alignment, attn_mask),
-        mask=arguments.checked_mask("attn_mask", attn_mask, q, (*leading, L, S), additive=True),
-        dropout_p=dropout_p,
-        block_mask=block_mask,
-        block_size=(128, 128) if block_mask is None else block_size,
-        key_lengths=arguments.checked_lengths(key_lengths, q, leading[:-1]),
-    )
-    return q, k, v, options, leading
-
-
-def _run(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    options: Options,
-    kernel: str,
-    *,
-    chunks: tuple[int, int] = (0, 0),
-    deterministic: bool = False,
-) -> tuple[Tensor, Tensor]:
-    if options.dropout_p > 0:  # drawn on the device, so that a CUDA graph's every replay gets a new one
-        options = options._replace(seed=torch.randint(2**62, (1,), device=q.device))
-    o, logsumexp, _ = attention(q, k, v, *flatten(options), kernel, list(chunks), bool(deterministic))
-    return o, logsumexp
-
-
-def _unfold(x: Tensor, leading: tuple[int, ...]) -> Tensor:
-    return x if len(leading) == 2 else x.reshape((*leading, *x.shape[2:]))

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._attention import flash_attention
+from .attention import flash_attention
 
 # Arguments with which a model changes what attention computes. Ignoring one would give wrong logits silently.
 _UNSUPPORTED = {

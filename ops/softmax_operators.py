@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from ._launch import device_of
-from ._operator import Operator
+from .devices import device_of
+from .registration import Operator
 
 
 def _like_input(x: torch.Tensor, *_: object) -> torch.Tensor:
@@ -13,7 +13,7 @@ def _like_input(x: torch.Tensor, *_: object) -> torch.Tensor:
 
 
 def _run_softmax(x: torch.Tensor, dim: int, kernel: str) -> torch.Tensor:
-    from paper2kernel.workspace.impl.online_softmax import forward, printed
+    from ..impl.online_softmax import forward, printed
 
     if x.numel() == 0:
         return _like_input(x)
@@ -26,7 +26,7 @@ def _run_softmax(x: torch.Tensor, dim: int, kernel: str) -> torch.Tensor:
 
 
 def _run_log_softmax(x: torch.Tensor, dim: int) -> torch.Tensor:
-    from paper2kernel.workspace.impl.online_softmax import forward
+    from ..impl.online_softmax import forward
 
     if x.numel() == 0:
         return _like_input(x)
@@ -35,7 +35,7 @@ def _run_log_softmax(x: torch.Tensor, dim: int) -> torch.Tensor:
 
 
 def _run_softmax_backward(y: torch.Tensor, dy: torch.Tensor, dim: int, log: bool) -> torch.Tensor:
-    from paper2kernel.workspace.impl.online_softmax import backward
+    from ..impl.online_softmax import backward
 
     if y.numel() == 0:
         return _like_input(y)
@@ -66,7 +66,7 @@ def _one_per_row(x: torch.Tensor, dim: int) -> torch.Tensor:
 
 
 def _run_logsumexp(x: torch.Tensor, dim: int) -> torch.Tensor:
-    from paper2kernel.workspace.impl.online_softmax import forward
+    from ..impl.online_softmax import forward
 
     if x.numel() == 0:
         return _one_per_row(x, dim).fill_(-torch.inf)
@@ -75,7 +75,7 @@ def _run_logsumexp(x: torch.Tensor, dim: int) -> torch.Tensor:
 
 
 def _run_logsumexp_backward(x: torch.Tensor, weight: torch.Tensor, dim: int) -> torch.Tensor:
-    from paper2kernel.workspace.impl.online_softmax import forward
+    from ..impl.online_softmax import forward
 
     if x.numel() == 0:
         return _like_input(x)
@@ -103,7 +103,7 @@ def _k_per_row(x: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def _run_topk(x: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
-    from paper2kernel.workspace.impl.online_softmax import topk
+    from ..impl.online_softmax import topk
 
     if x.numel() == 0 or k == 0:
         return _k_per_row(x, k)

@@ -5,8 +5,8 @@ from typing import Literal
 
 import torch
 
-from . import _softmax_operators as operators
-from ._launch import require_float_tensor
+from . import softmax_operators as operators
+from .devices import require_float_tensor
 
 KERNELS = ("auto", "safe", "online")
 MAX_K = 1024

@@ -1,0 +1,102 @@
+"""Checks of attention's tensors, and their folding into the four axes that the kernels take."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..impl.attention.checks import Shape, broadcast, fold, require_device
+from ..impl.attention.options import Call, Options
+from .attention_options import read
+from .devices import require_float_tensor
+
+MAX_WIDTH = 256
+
+
+def checked_inputs(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Query, key and value, cast if autocast is on, once their types, devices and last two axes agree."""
+    named = {"query": query, "key": key, "value": value}
+    for name, x in named.items():
+        require_float_tensor(name, x)
+        shape = x.shape
+        if len(shape) < 2:
+            raise ValueError(f"{name} must have at least two axes, (..., length, width), not shape {tuple(shape)}")
+        if shape[-1] > MAX_WIDTH:
+            raise ValueError(f"{name} must be at most {MAX_WIDTH} wide in its last axis, not {shape[-1]}")
+        if x is not query:
+            require_device(name, x, query)
+    device = "cuda" if query.is_cuda else "cpu"
+    if torch.is_autocast_enabled(device):
+        query, key, value = (x.to(torch.get_autocast_dtype(device)) for x in (query, key, value))
+    for name, x in (("key", key), ("value", value)):
+        if x.dtype != query.dtype:
+            raise TypeError(f"{name} must have query's dtype, {query.dtype}, not {x.dtype}")
+    if key.shape[-1] != query.shape[-1]:
+        raise ValueError(f"key must be as wide as query, {query.shape[-1]}, not {key.shape[-1]}")
+    if value.shape[-2] != key.shape[-2]:
+        raise ValueError(f"value must be as long as key, {key.shape[-2]}, not {value.shape[-2]}")
+    return query, key, value
+
+
+def four_axes(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> tuple[Tensor, Tensor, Tensor, Shape]:
+    """(B, H, L, E) views, in which key and value share a number of heads that divides query's; and the leading shape.
+
+    Heads that are shared or broadcast are never copied. Batch axes are, if several cannot be viewed as one.
+    """
+    leading = [tuple(x.shape)[:-2] for x in (query, key, value)]
+    if len(leading[0]) == len(leading[1]) == 2 and leading[1] == leading[2]:  # the usual call needs no views
+        (B, H), (key_B, key_H) = leading[:2]
+        if key_B == B and (key_H == H or (enable_gqa and 0 < key_H < H and H % key_H == 0)):
+            return query, key, value, leading[0]
+    counts = [shape[-1] if shape else 1 for shape in leading]
+    for index, name in ((1, "key"), (2, "value")):
+        if enable_gqa and counts[index] not in (1, counts[0]):
+            if counts[index] == 0 or counts[0] % counts[index]:
+                raise ValueError(f"{name}'s number of heads must divide query's, {counts[0]}, not be {counts[index]}")
+            leading[index] = (*leading[index][:-1], counts[0])
+    shape = broadcast(leading)
+    if shape is None:
+        hint = "" if enable_gqa else "; for fewer key and value heads than query heads, pass enable_gqa=True"
+        shapes = f"{tuple(query.shape)}, {tuple(key.shape)} and {tuple(value.shape)}"
+        raise ValueError(f"query, key and value must have leading axes that broadcast, not shapes {shapes}{hint}")
+    heads = shape[-1] if shape else 1
+    shared = math.lcm(int(counts[1]), int(counts[2])) if heads else 0
+    if counts[1] not in (1, shared) and shared:
+        key = key.repeat_interleave(shared // counts[1], dim=-3)
+    if counts[2] not in (1, shared) and shared:
+        value = value.repeat_interleave(shared // counts[2], dim=-3)
+    if not heads:
+        key, value = (x[..., :0, :, :] if x.dim() > 2 else x for x in (key, value))
+    batch = shape[:-1]
+    return fold(query, batch, heads), fold(key, batch, shared), fold(value, batch, shared), shape
+
+
+def prepare(
+    query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool, **arguments: Any
+) -> tuple[Tensor, Tensor, Tensor, Options, Shape]:
+    """Checked (B, H, L, E) inputs, the options but for dropout's seed, and the shape that B and H were folded from."""
+    q, k, v, leading = four_axes(*checked_inputs(query, key, value), enable_gqa)
+    return q, k, v, read(Call(q, k, leading), arguments), leading
+
+
+def unfold(x: Tensor, leading: Shape) -> Tensor:
+    """A result with the caller's leading axes."""
+    return x if len(leading) == 2 else x.reshape((*leading, *x.shape[2:]))
+
+
+def require_partitions(q: Tensor, k: Tensor, options: Options) -> None:
+    """Refuse offsets that would send a kernel out of bounds or leave rows unwritten. This reads them on the host."""
+    if options.query_offsets is None or options.key_offsets is None:
+        return
+    if q.is_cuda and torch.cuda.is_current_stream_capturing():
+        return
+    sides = zip(("query", "key"), (options.query_offsets, options.key_offsets), (q, k), options.longest, strict=True)
+    for side, offsets, x, longest in sides:
+        cuts, tokens = offsets.cpu(), x.shape[2]
+        lengths = cuts.diff()
+        if cuts[0] != 0 or cuts[-1] != tokens or (lengths < 0).any():
+            raise ValueError(f"{side}_offsets must rise from 0 to the number of {side} tokens, {tokens}, not be {cuts}")
+        if (lengths > longest).any():
+            most = int(lengths.max())
+            raise ValueError(f"max_{side}_length must be at least {most}, the longest length, not {longest}")

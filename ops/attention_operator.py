@@ -1,0 +1,156 @@
+"""The registered operators behind every attention function, and their choice of kernel. Tensors have four axes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..impl.attention.options import Options, Result, empty_like, empty_result
+from ..impl.flash_attention.calls import PORTABLE, PRINTED
+from ..impl.flash_attention_3 import calls as hopper
+from ..impl.flash_decoding.calls import DECODING, FEW_QUERIES, MANY_KEYS
+from ..impl.memory_efficient_attention.calls import CHUNKED
+from .attention_inputs import require_partitions
+from .attention_options import SCHEMA, WITH_GRADIENTS, gathered
+from .devices import device_of
+from .registration import Operator
+
+KERNELS = ("auto", "portable", "printed", "hopper", "decoding")  # those that `kernel=` may name
+_STATEMENTS = {kernel.name: kernel for kernel in (PORTABLE, PRINTED, hopper.HOPPER, DECODING, CHUNKED)}
+
+
+def choose_kernel(asked: str, q: Tensor, k: Tensor, v: Tensor, options: Options) -> str:
+    """The forward kernel that serves a call."""
+    if asked == "auto":
+        if q.shape[2] <= FEW_QUERIES and k.shape[2] >= MANY_KEYS and not DECODING.obstacle(q, k, v, options):
+            return "decoding"
+        return "portable" if hopper.HOPPER.obstacle(q, k, v, options) else "hopper"
+    if obstacle := _STATEMENTS[asked].obstacle(q, k, v, options):
+        raise ValueError(f"kernel={asked!r} cannot run this call: {obstacle}. Use kernel='auto' or 'portable'")
+    return asked
+
+
+def _launch_forward(q: Tensor, k: Tensor, v: Tensor, options: Options, kernel: str, chunks: Sequence[int]) -> Result:
+    """Kernels are imported when they are first needed, since Triton may be missing."""
+    if kernel == "hopper":
+        return hopper.forward(q, k, v, options)
+    if kernel == "chunked":
+        from ..impl.memory_efficient_attention import chunked
+
+        return chunked.forward(q, k, v, options, query_chunk_size=chunks[0], key_chunk_size=chunks[1])
+    if kernel == "decoding":
+        from ..impl.flash_decoding import kernel as decoding
+
+        return decoding.forward(q, k, v, options)
+    from ..impl.flash_attention import forward, printed
+
+    return (printed.forward if kernel == "printed" else forward.forward)(q, k, v, options)
+
+
+def _outputs(result: Result) -> tuple[Tensor, Tensor, Tensor]:
+    """An operator cannot return None, so an empty tensor stands for it."""
+    return result.o, result.logsumexp, result.logsumexp.new_empty(0) if result.residual is None else result.residual
+
+
+def _forward(
+    q: Tensor, k: Tensor, v: Tensor, kernel: str, chunks: Sequence[int], deterministic: bool, *flat: Any
+) -> tuple[Tensor, Tensor, Tensor]:
+    options = gathered(flat)
+    with device_of(q):
+        require_partitions(q, k, options)
+        return _outputs(_launch_forward(q, k, v, options, choose_kernel(kernel, q, k, v, options), chunks))
+
+
+def _backward(
+    do: Tensor, dlogsumexp: Tensor | None, o: Tensor, logsumexp: Tensor, residual: Tensor,
+    q: Tensor, k: Tensor, v: Tensor, kernel: str, deterministic: bool, wanted: Sequence[bool], *flat: Any,
+) -> list[Tensor]:  # fmt: skip
+    """dQ, dK and dV, and then the gradients of those options of `WITH_GRADIENTS` that are `wanted`."""
+    from ..impl.flash_attention.backward import gradients
+
+    options, names = gathered(flat), _names(wanted)
+    deterministic = deterministic or torch.are_deterministic_algorithms_enabled()
+    result = Result(o, logsumexp, None if options.bias is None else residual)
+    with device_of(q):
+        if not (deterministic or names) and dlogsumexp is None and choose_kernel(kernel, q, k, v, options) == "hopper":
+            return hopper.backward(do, q, k, v, result, options)
+        return gradients(do, dlogsumexp, q, k, v, result, options, names, deterministic)
+
+
+def _names(wanted: Sequence[bool]) -> list[str]:
+    return [name for name, flag in zip(WITH_GRADIENTS, wanted, strict=True) if flag]
+
+
+def _fake_forward(q: Tensor, k: Tensor, v: Tensor, kernel: str, chunks: Any, deterministic: bool, *flat: Any) -> Any:
+    return _outputs(empty_result(q, v, gathered(flat)))
+
+
+def _fake_backward(
+    do: Tensor, dlogsumexp: Tensor | None, o: Tensor, logsumexp: Tensor, residual: Tensor,
+    q: Tensor, k: Tensor, v: Tensor, kernel: str, deterministic: bool, wanted: Sequence[bool], *flat: Any,
+) -> list[Tensor]:  # fmt: skip
+    others = [getattr(gathered(flat), name) for name in _names(wanted)]
+    return [empty_like(q), empty_like(k), empty_like(v), *(x.new_empty(x.shape) for x in others)]
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
+    q, k, v, ctx.kernel, _, ctx.deterministic, *flat = inputs
+    ctx.settings = [None if isinstance(x, Tensor) else x for x in flat]
+    ctx.save_for_backward(*output, q, k, v, *[x if isinstance(x, Tensor) else None for x in flat])
+    ctx.mark_non_differentiable(output[2])
+    ctx.set_materialize_grads(False)
+
+
+def _differentiate(ctx: Any, do: Tensor | None, dlogsumexp: Tensor | None, _: Any) -> tuple[Tensor | None, ...]:
+    o, logsumexp, residual, q, k, v, *tensors = ctx.saved_tensors
+    flat = [setting if x is None else x for x, setting in zip(tensors, ctx.settings, strict=True)]
+    needs = Options._make(ctx.needs_input_grad[-len(flat) :])
+    wanted = [getattr(needs, name) for name in WITH_GRADIENTS]
+    do = torch.zeros_like(o) if do is None else do
+    dq, dk, dv, *others = attention_backward(
+        do, dlogsumexp, o, logsumexp, residual, q, k, v, ctx.kernel, ctx.deterministic, wanted, *flat
+    )
+    of_options = dict(zip(_names(wanted), others, strict=True))
+    return dq, dk, dv, None, None, None, *map(of_options.get, Options._fields)
+
+
+attention_backward = Operator(
+    "attention_backward",
+    _backward,
+    _fake_backward,
+    schema="(Tensor do, Tensor? dlogsumexp, Tensor o, Tensor logsumexp, Tensor residual, Tensor q, Tensor k, Tensor v, "
+    f"str kernel, bool deterministic, bool[] wanted, {SCHEMA}) -> Tensor[]",
+)
+attention = Operator(
+    "attention",
+    _forward,
+    _fake_forward,
+    save=_save,
+    backward=_differentiate,
+    schema=f"(Tensor q, Tensor k, Tensor v, str kernel, SymInt[] chunks, bool deterministic, {SCHEMA}) "
+    "-> (Tensor, Tensor, Tensor)",
+)
+
+
+def attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    options: Options,
+    kernel: str = "auto",
+    *,
+    chunks: tuple[int, int] = (0, 0),
+    deterministic: bool = False,
+) -> Result:
+    """The differentiable output and logsumexp."""
+    if options.dropout_p > 0:  # drawn on the device, so that a CUDA graph's every replay gets a new one
+        options = options._replace(seed=torch.randint(2**62, (1,), device=q.device))
+    o, logsumexp, _ = attention(q, k, v, kernel, list(chunks), bool(deterministic), *options)
+    return Result(o, logsumexp)
+
+
+def differentiate(do: Tensor, q: Tensor, k: Tensor, v: Tensor, result: Result, options: Options) -> list[Tensor]:
+    """dQ, dK and dV, for a caller that keeps the forward pass's result itself."""
+    unwanted = [False] * len(WITH_GRADIENTS)
+    return attention_backward(do, None, *_outputs(result), q, k, v, "auto", False, unwanted, *options)

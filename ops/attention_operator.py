@@ -65,8 +65,8 @@ def _forward(
 def _backward(
     do: Tensor, dlogsumexp: Tensor | None, o: Tensor, logsumexp: Tensor, residual: Tensor,
     q: Tensor, k: Tensor, v: Tensor, kernel: str, deterministic: bool, wanted: Sequence[bool], *flat: Any,
-) -> list[Tensor]:  # fmt: skip
-    """dQ, dK and dV, and then the gradients of those options of `WITH_GRADIENTS` that are `wanted`."""
+) -> tuple[Tensor, ...]:  # fmt: skip
+    """dQ, dK and dV, and then a gradient for each option of `WITH_GRADIENTS`, which is empty unless it is `wanted`."""
     from ..impl.flash_attention.backward import gradients
 
     options, names = gathered(flat), _names(wanted)
@@ -74,12 +74,17 @@ def _backward(
     result = Result(o, logsumexp, None if options.bias is None else residual)
     with device_of(q):
         if not (deterministic or names) and dlogsumexp is None and choose_kernel(kernel, q, k, v, options) == "hopper":
-            return hopper.backward(do, q, k, v, result, options)
-        return gradients(do, dlogsumexp, q, k, v, result, options, names, deterministic)
+            return _padded(hopper.backward(do, q, k, v, result, options), wanted)
+        return _padded(gradients(do, dlogsumexp, q, k, v, result, options, names, deterministic), wanted)
 
 
 def _names(wanted: Sequence[bool]) -> list[str]:
     return [name for name, flag in zip(WITH_GRADIENTS, wanted, strict=True) if flag]
+
+
+def _padded(found: list[Tensor], wanted: Sequence[bool]) -> tuple[Tensor, ...]:
+    others = iter(found[3:])
+    return *found[:3], *[next(others) if flag else found[0].new_empty(0) for flag in wanted]
 
 
 def _fake_forward(q: Tensor, k: Tensor, v: Tensor, kernel: str, chunks: Any, deterministic: bool, *flat: Any) -> Any:
@@ -89,9 +94,9 @@ def _fake_forward(q: Tensor, k: Tensor, v: Tensor, kernel: str, chunks: Any, det
 def _fake_backward(
     do: Tensor, dlogsumexp: Tensor | None, o: Tensor, logsumexp: Tensor, residual: Tensor,
     q: Tensor, k: Tensor, v: Tensor, kernel: str, deterministic: bool, wanted: Sequence[bool], *flat: Any,
-) -> list[Tensor]:  # fmt: skip
+) -> tuple[Tensor, ...]:  # fmt: skip
     others = [getattr(gathered(flat), name) for name in _names(wanted)]
-    return [empty_like(q), empty_like(k), empty_like(v), *(x.new_empty(x.shape) for x in others)]
+    return _padded([empty_like(q), empty_like(k), empty_like(v), *(x.new_empty(x.shape) for x in others)], wanted)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
@@ -111,7 +116,7 @@ def _differentiate(ctx: Any, do: Tensor | None, dlogsumexp: Tensor | None, _: An
     dq, dk, dv, *others = attention_backward(
         do, dlogsumexp, o, logsumexp, residual, q, k, v, ctx.kernel, ctx.deterministic, wanted, *flat
     )
-    of_options = dict(zip(_names(wanted), others, strict=True))
+    of_options = {name: x for name, x, flag in zip(WITH_GRADIENTS, others, wanted, strict=True) if flag}
     return dq, dk, dv, None, None, None, *map(of_options.get, Options._fields)
 
 
@@ -120,7 +125,8 @@ attention_backward = Operator(
     _backward,
     _fake_backward,
     schema="(Tensor do, Tensor? dlogsumexp, Tensor o, Tensor logsumexp, Tensor residual, Tensor q, Tensor k, Tensor v, "
-    f"str kernel, bool deterministic, bool[] wanted, {SCHEMA}) -> Tensor[]",
+    f"str kernel, bool deterministic, bool[] wanted, {SCHEMA}) "
+    f"-> (Tensor, Tensor, Tensor{', Tensor' * len(WITH_GRADIENTS)})",
 )
 attention = Operator(
     "attention",
@@ -150,7 +156,7 @@ def attend(
     return Result(o, logsumexp)
 
 
-def differentiate(do: Tensor, q: Tensor, k: Tensor, v: Tensor, result: Result, options: Options) -> list[Tensor]:
+def differentiate(do: Tensor, q: Tensor, k: Tensor, v: Tensor, result: Result, options: Options) -> Sequence[Tensor]:
     """dQ, dK and dV, for a caller that keeps the forward pass's result itself."""
     unwanted = [False] * len(WITH_GRADIENTS)
-    return attention_backward(do, None, *_outputs(result), q, k, v, "auto", False, unwanted, *options)
+    return attention_backward(do, None, *_outputs(result), q, k, v, "auto", False, unwanted, *options)[:3]

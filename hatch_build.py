@@ -11,6 +11,6 @@ class BundleWorkspace(BuildHookInterface):
         if version == "editable":  # the checkout itself is the workspace
             return
         sys.path.insert(0, self.root)
-        from paper2kernel.layout import bundled_files
+        from paper2kernel.layout.bundle import bundled_files
 
         build_data["force_include"] |= {file: f"paper2kernel/workspace/{file}" for file in bundled_files()}

@@ -23,6 +23,40 @@ def chain() -> Figure:
     return c.figure
 
 
+def architecture() -> Figure:
+    c = Canvas(19.6, "The engine's parts in layers, the workspace's folders below it, and which imports which.")
+    c.box(0.2, 0.2, 19.6, 8.4)
+    c.text(10, 1, "the engine, paper2kernel/: it names no paper")
+    layers = [["cli"], ["site", "testing", "checking"], ["bench", "exercise", "simulator"], ["proof", "layout"]]
+    for row, names in enumerate(layers):
+        width = 18.8 / len(names)
+        for column, name in enumerate(names):
+            c.box(0.8 + column * width, 1.8 + 1.65 * row, width - 0.4, 1.3, name, "C5")
+    c.arrow((2, 10.2), (2, 8.6))
+    c.text(2.5, 9.4, "is written in", "left")
+    c.arrow((18, 8.6), (18, 10.2))
+    c.text(17.5, 9.4, "finds, runs and shows", "right")
+    c.box(0.2, 10.2, 19.6, 9.2)
+    c.text(10, 11, "the workspace: init copies it, upgrade renews it")
+    for x, name in [(0.8, "papers"), (7.1, "docs"), (13.4, "exercises")]:
+        c.box(x, 11.8, 5.8, 1.3, name, "C0")
+    c.box(0.8, 13.5, 12.1, 1.3, "tests", "C2")
+    c.box(13.4, 13.5, 5.8, 1.3, "benchmarks", "C4")
+    c.box(13.4, 15.6, 5.8, 1.3, "ops", "C1")
+    for x, width, name, colour in [
+        (0.8, 4.4, "derivations", "C0"),
+        (5.6, 3.6, "oracles", "C2"),
+        (9.6, 9.6, "impl", "C1"),
+    ]:
+        c.box(x, 17.7, width, 1.3, name, colour)
+    for x in (3, 7.4, 10.6):
+        c.arrow((x, 14.8), (x, 17.7))
+    c.arrow((12, 14.8), (13.4, 16.2))
+    c.arrow((16.3, 14.8), (16.3, 15.6))
+    c.arrow((16.3, 16.9), (16.3, 17.7))
+    return c.figure
+
+
 def stack() -> Figure:
     c = Canvas(11.4, "PyTorch calls library kernels, CUDA C++ kernels or Triton kernels. All end as GPU machine code.")
     c.box(0.2, 0.2, 19.6, 1.6, "PyTorch: whole tensors, and their gradients", "C0")

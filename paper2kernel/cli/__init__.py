@@ -12,7 +12,7 @@ import typer
 
 from paper2kernel import workspace
 
-from . import bench, check, exercise, init, new, site, trace
+from . import bench, check, exercise, init, new, site, trace, upgrade
 
 app = typer.Typer(
     help="Carry a paper from its equations to a fast GPU kernel, with every link checked.",
@@ -22,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (check.check, site.site, bench.bench, trace.trace, new.new, init.init):
+for command in (check.check, site.site, bench.bench, trace.trace, new.new, init.init, upgrade.upgrade):
     app.command()(command)
 app.add_typer(exercise.app, name="exercise")
 
@@ -37,9 +37,11 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _choose_workspace(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_print_version)] = False,
 ) -> None:
-    workspace.activate(workspace.find(Path.cwd()) or workspace.BUNDLED)
+    if context.invoked_subcommand not in ("init", "upgrade"):  # these work beside a workspace of any age
+        workspace.activate(workspace.find(Path.cwd()) or workspace.BUNDLED)
 
 
 def main() -> None:

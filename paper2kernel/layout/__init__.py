@@ -16,12 +16,9 @@ NAME = re.compile(r"[a-z][a-z0-9_]*")
 
 NAME_RULE = "use lower-case letters, digits and underscores, and start with a letter"
 
-_PARTS = (
-    *("papers", "derivations", "impl", "ops", "oracles", "tests", "docs"),
-    *("foundations", "exercises", "benchmarks", "planted"),
-    *("mkdocs.yml", "pytest.ini"),
-)
-_FORWARDER = "tests/engine/simulator/planted"  # the first release documents a command by this path
+PAPER_FOLDERS = ("papers", "derivations", "impl", "tests", "docs/papers")
+"""Each holds a folder for each paper."""
+
 _RESERVED = {"engine", "conftest", "index"}  # tests/engine/, tests/conftest.py, docs/papers/index.md
 
 
@@ -124,16 +121,3 @@ def examples_file(slug: str) -> str | None:
     """A paper's examples for `trace`. Papers written for the first release have them among their tests."""
     files = (f"{part}/{slug}/traced.py" for part in ("impl", "tests"))
     return next((file for file in files if (workspace.root() / file).is_file()), None)
-
-
-def bundled_files() -> list[str]:
-    """The files of the bundled workspace: what the wheel carries and `init` copies."""
-    root = workspace.BUNDLED
-    files = (path.relative_to(root) for part in _PARTS for path in (root / part, *(root / part).rglob("*")))
-    return sorted(
-        file.as_posix()
-        for file in files
-        if (root / file).is_file()
-        and (not file.is_relative_to("tests/engine") or file.is_relative_to(_FORWARDER))
-        and not any(part == "__pycache__" or part.startswith(".") for part in file.parts if part != ".nav.yml")
-    )

@@ -8,6 +8,8 @@ from pathlib import Path
 from paper2kernel import layout, workspace
 from paper2kernel.workspace import WorkspaceError
 
+from . import bundle
+
 _TEMPLATE = Path(__file__).resolve().parent / "template"
 _PLACEHOLDER = "my_paper"  # a valid slug, so that the template is ordinary code that linters can read
 _IGNORED = ("__pycache__/", ".cache/", ".hypothesis/", ".paper2kernel/", ".pytest_cache/", ".venv/", "/site/")
@@ -18,7 +20,7 @@ def new_paper(slug: str) -> list[str]:
     if problem := layout.slug_problem(slug):
         raise WorkspaceError(problem)
     root = workspace.root()
-    folders = [f"{part}/{slug}" for part in ("papers", "derivations", "impl", "tests", "docs/papers")]
+    folders = [f"{part}/{slug}" for part in layout.PAPER_FOLDERS]
     pages_and_modules = [f"docs/papers/{slug}.md", f"derivations/{slug}.py", f"impl/{slug}.py"]
     if taken := _existing(root, folders + pages_and_modules):
         raise WorkspaceError(f"the slug {slug!r} is taken by {taken}: choose another. Nothing was written")
@@ -37,7 +39,10 @@ def copy_workspace(folder: Path) -> None:
     folder = folder.resolve()
     if folder.is_relative_to(_TEMPLATE.parents[1]):
         raise WorkspaceError(f"{folder} is inside the paper2kernel package: choose a folder of your own")
-    files = {file: (workspace.BUNDLED / file).read_bytes() for file in layout.bundled_files()}
+    files = {file: (workspace.BUNDLED / file).read_bytes() for file in bundle.bundled_files()}
+    files[bundle.MANIFEST] = bundle.Manifest(
+        bundle.LAYOUT, {file: bundle.digest(files[file]) for file in files}
+    ).encoded()
     if taken := _existing(folder, sorted({file.partition("/")[0] for file in files})):
         raise WorkspaceError(f"{folder} already holds {taken}: choose a new or empty folder. Nothing was written")
     if not _existing(folder, [".gitignore"]):

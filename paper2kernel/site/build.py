@@ -11,6 +11,7 @@ from pathlib import Path
 import paper2kernel
 from paper2kernel import workspace
 
+from .edits import tolerating_links
 from .page import SiteError
 
 _SIGNATURE = ("index.html", "assets/iframe-worker.js", "STIXTwoMath-Regular.ttf")
@@ -51,7 +52,8 @@ def _mkdocs(*, serving: bool) -> Iterator[None]:
     log.setLevel(logging.INFO if serving else logging.WARNING)
     log.addHandler(handler)
     try:
-        yield
+        with tolerating_links():
+            yield
     except (MkDocsException, OSError) as error:
         cause = error.__context__ if isinstance(error.__context__, SiteError) else error
         raise SiteError(str(cause).strip()) from error

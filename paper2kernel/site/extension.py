@@ -18,7 +18,7 @@ from markdown.preprocessors import Preprocessor
 
 from paper2kernel import workspace
 
-from . import call, claims, compare, graph, source, theorems
+from . import call, claims, compare, edits, graph, source, theorems
 from .maths import mathml
 from .page import Build, Page, SiteError, choose
 from .syntax import Directive, split
@@ -67,7 +67,10 @@ def _current_page(md: Markdown) -> Page:
     else:
         return Page(Build(None, workspace.root() / "docs"), "index.md", md)
     if _build is None or _build.config is not host.config:
-        workspace.activate(docs.resolve().parent)
+        try:
+            workspace.activate(docs.resolve().parent)
+        except workspace.WorkspaceError as error:
+            raise SiteError(str(error)) from None
         if _build:
             _forget_modules_edited_since(_build.started)
         _build = Build(host.config, docs)
@@ -102,8 +105,11 @@ def _expand(page: Page, lines: list[str]) -> list[str]:
         if isinstance(item, str):
             expanded.append(item)
             continue
-        with _blaming(page, item.text):
-            output = _expand(page, _run(page, item).split("\n"))
+        try:
+            with _blaming(page, item.text):
+                output = _expand(page, _run(page, item).split("\n"))
+        except SiteError as error:
+            output = [edits.notice(page, item.text, error)]
         expanded += ["", *(item.indent + line for line in output), ""]
     return expanded
 

@@ -1,7 +1,8 @@
 """The one import name of the process's workspace: `paper2kernel.workspace.impl`, `.derivations` and so on.
 
 This package's search path is the workspace's folder. It starts as the bundled workspace, so importing `ops` never
-picks up code from the current folder; the commands and the pytest plugin redirect it with `activate`.
+picks up code from the current folder; the commands, the pytest plugin and `paper2kernel.here` redirect it
+with `activate`.
 
 In a checkout, the links beside this file let type checkers and editors follow the same imports.
 """
@@ -70,5 +71,18 @@ def activate(folder: Path) -> None:
         return
     loaded = sorted(name for name in sys.modules if name.startswith(f"{__name__}."))
     if loaded:
-        raise WorkspaceError(f"cannot switch to the workspace {folder}: {loaded[0]} was already imported from {root()}")
+        raise WorkspaceError(
+            f"cannot switch to the workspace {folder}: {loaded[0]} was already imported from {root()}. "
+            "Choose the workspace above the other imports; in a notebook, restart first"
+        )
+    from paper2kernel.layout.bundle import require_current
+
+    require_current(folder)
     __path__[:] = [str(folder)]
+
+
+if sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv)].startswith(f"{__name__}."):
+    try:  # `python -m paper2kernel.workspace.MODULE` is a command like the others
+        activate(find(Path.cwd()) or BUNDLED)
+    except WorkspaceError as error:
+        sys.exit(f"error: {error}")

@@ -7,7 +7,7 @@ from paper2kernel import workspace
 from paper2kernel.site.build import build
 from paper2kernel.site.page import SiteError
 
-WATCHED = ("derivations", "impl", "tests", "benchmarks", "foundations", "exercises")
+WATCHED = ("derivations", "impl", "ops", "oracles", "tests", "benchmarks", "foundations", "exercises", "planted")
 PAPER = """format = 1
 title = "A <b>bold</b> *title* for $5 and $x$"
 authors = ["A. Author"]

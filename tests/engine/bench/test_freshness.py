@@ -56,6 +56,7 @@ TILES = [  # every table or constant that sizes a measured kernel's tiles
 def make_copy(root):
     for part in ("impl", "ops", "benchmarks"):
         shutil.copytree(workspace.BUNDLED / part, root / part, ignore=shutil.ignore_patterns("__pycache__", "records"))
+    shutil.copy(workspace.BUNDLED / "workspace.json", root)
     (root / "benchmarks/suites/probe.py").write_text(PROBE)
     return root
 

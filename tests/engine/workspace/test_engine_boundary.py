@@ -8,7 +8,7 @@ import paper2kernel
 from paper2kernel import layout
 
 ENGINE = Path(paper2kernel.__file__).parent
-RELEASED_NAMES = {"ops/_hopper.py"}  # it only passes a name on
+EXCEPTIONS = {"ops/_hopper.py", "testing/plugin.py"}  # one passes a released name on; the other has pytest run tests
 
 
 def test_the_engine_names_no_paper_and_no_test_module():
@@ -24,4 +24,4 @@ def test_the_engine_names_no_paper_and_no_test_module():
                 node.value.value = ""  # a docstring may give an example
         if forbidden.search(ast.unparse(tree)):
             naming.add(path.relative_to(ENGINE).as_posix())
-    assert len(files) > 100 and naming == RELEASED_NAMES
+    assert len(files) > 100 and naming == EXCEPTIONS

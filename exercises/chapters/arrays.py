@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from paper2kernel.exercise.catalogue import Exercise, Mistake, Numpy
+from paper2kernel.exercise.catalogue import LONG, Exercise, Mistake, Numpy
 from paper2kernel.exercise.verdict import Finding
 
 EXERCISES = [
@@ -11,6 +11,7 @@ EXERCISES = [
         Numpy(
             inputs=lambda draw, queries, keys, d: {"Q": draw(queries, d), "K": draw(keys, d)},
             lengths={"queries": (1, 3), "keys": (1, 3, 4), "d": (1, 3, 5)},
+            long=LONG,
             returns="D",
             expected=lambda Q, K: [[(q - k) @ (q - k) for k in K] for q in Q],
             loops_allowed=False,
@@ -32,6 +33,7 @@ EXERCISES = [
         Numpy(
             inputs=lambda draw, queries, keys, window: {"queries": queries, "keys": keys, "window": window},
             lengths={"queries": (1, 4, 6), "keys": (1, 4, 7), "window": (1, 2, 3, 9)},
+            long=LONG,
             returns="mask",
             expected=lambda queries, keys, window: np.tri(queries, keys) - np.tri(queries, keys, -window),
             loops_allowed=False,
@@ -52,6 +54,7 @@ EXERCISES = [
         Numpy(
             inputs=lambda draw, queries, keys: {"W": abs(draw(queries, keys)) + 1, "V": draw(keys, 2)},
             lengths={"queries": (1, 2, 3), "keys": (1, 2, 3, 5)},
+            long=LONG,
             returns="O",
             expected=lambda W, V: [np.average(V, axis=0, weights=w) for w in W],
             loops_allowed=False,

@@ -14,6 +14,7 @@ FLOAT64_EXTREMES = [{"offset": 1000}, {"offset": -1000}]
 FLOAT32_EXTREMES = [{"offset": 256}, {"offset": -256}]  # enough to overflow, and little enough to keep L accurate
 FAR_APART = {"spread": 500}
 OBLONG = {"d": 8, "Br": 4}  # no two axes of a tile have the same length
+WIDE = {"Bc": 4, "tau": 0.25}
 
 
 def arguments(names: str, **defaults: float) -> Callable[..., Inputs]:

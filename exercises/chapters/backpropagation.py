@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from paper2kernel.exercise.catalogue import Budget, Exercise, Mistake, Numpy, Proof
+from paper2kernel.exercise.catalogue import LONG, Budget, Exercise, Mistake, Numpy, Proof
 from paper2kernel.exercise.verdict import Finding
 
 from ...impl.online_softmax.reference import softmax
@@ -24,6 +24,7 @@ EXERCISES = [
                 "dY": draw(rows, columns),
             },
             lengths={"rows": (1, 3, 4), "inner": (1, 2, 3), "columns": (1, 3, 5)},
+            long=LONG,
             returns="dX dW db",
             expected=layer_gradients,
         ),
@@ -63,6 +64,7 @@ EXERCISES = [
         Numpy(
             inputs=lambda draw, V: {"y": softmax(draw(V) / 2), "dy": draw(V)},
             lengths={"V": (1, 2, 3, 8)},
+            long=LONG,
             returns="dx",
             expected=lambda y, dy: dy @ (np.diag(y) - np.outer(y, y)),
             memory=Budget(lambda y, dy: 16 * y.size, "a few vectors, and no matrix"),

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from paper2kernel.exercise.catalogue import Budget, Exercise, Kernel, Loop, Mistake, Numpy, Proof
+from paper2kernel.exercise.catalogue import LONG, Budget, Exercise, Kernel, Loop, Mistake, Numpy, Proof
 from paper2kernel.exercise.verdict import Finding
 
 from ...impl.online_softmax.reference import softmax
-from .attention import FLOAT32_EXTREMES, FLOAT64_EXTREMES, LENGTHS, OBLONG, arguments, backward
+from .attention import FLOAT32_EXTREMES, FLOAT64_EXTREMES, LENGTHS, OBLONG, WIDE, arguments, backward
 
 
 def backward_accesses(Q: np.ndarray, K: np.ndarray, Bc: int, **_: object) -> int:
@@ -40,6 +40,7 @@ EXERCISES = [
         Numpy(
             inputs=arguments("Q K V O L dO tau Bc", Bc=16),
             lengths=LENGTHS,
+            long=LONG,
             variants=[{"Bc": 2}, {"Bc": 4, "d": 3, "tau": 0.25}, *FLOAT64_EXTREMES],
             returns="dQ dK dV",
             expected=backward,
@@ -62,7 +63,8 @@ EXERCISES = [
         Kernel(
             inputs=arguments("Q K L dO Br Bc"),
             lengths=LENGTHS,
-            variants=[OBLONG],
+            long=LONG,
+            variants=[OBLONG, {"Bc": 4}],
             returns="dV",
             expected=lambda Q, K, dO, **_: softmax(Q @ K.T).T @ dO,
             loop=Loop({"Q": 0, "L": 0, "dO": 0}, "Br"),
@@ -88,7 +90,8 @@ EXERCISES = [
         Kernel(
             inputs=arguments("Q K V O L dO tau Br Bc"),
             lengths=LENGTHS,
-            variants=[OBLONG, *FLOAT32_EXTREMES],
+            long=LONG,
+            variants=[OBLONG, WIDE, *FLOAT32_EXTREMES],
             returns="dQ dK dV",
             expected=backward,
             loop=Loop({"Q": 0, "O": 0, "L": 0, "dO": 0}, "Br"),

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from paper2kernel.exercise.catalogue import Budget, Exercise, Kernel, Loop, Mistake, Numpy, Proof
+from paper2kernel.exercise.catalogue import LONG, Budget, Exercise, Kernel, Loop, Mistake, Numpy, Proof
 from paper2kernel.exercise.verdict import Finding
 
 from ...impl.online_softmax.reference import normalizer, softmax
-from .attention import FAR_APART, FLOAT32_EXTREMES, FLOAT64_EXTREMES, LENGTHS, OBLONG, arguments, forward, output
+from .attention import FAR_APART, FLOAT32_EXTREMES, FLOAT64_EXTREMES, LENGTHS, OBLONG, WIDE, arguments, forward, output
 
 
 def causal_accesses(Q: np.ndarray, Br: int, Bc: int, **_: object) -> int:
@@ -23,6 +23,7 @@ EXERCISES = [
         Numpy(
             inputs=arguments("Q K V Bc"),
             lengths=LENGTHS,
+            long=LONG,
             variants=[{"d": 3, "Bc": 4}, *FLOAT64_EXTREMES, FAR_APART],
             returns="m l O",
             expected=lambda Q, K, V, Bc: (*normalizer(Q @ K.T), output(Q, K, V)),
@@ -73,7 +74,8 @@ EXERCISES = [
         Kernel(
             inputs=arguments("Q K V tau Br Bc"),
             lengths=LENGTHS,
-            variants=[OBLONG, *FLOAT32_EXTREMES, FAR_APART],
+            long=LONG,
+            variants=[OBLONG, WIDE, *FLOAT32_EXTREMES, FAR_APART],
             returns="O L",
             expected=forward,
             loop=Loop({"K": 0, "V": 0}, "Bc"),
@@ -106,6 +108,7 @@ EXERCISES = [
         Kernel(
             inputs=arguments("Q K V Br Bc"),
             lengths={"queries": (1, 2, 4, 7, 9)},
+            long=67,  # the work grows with its square
             variants=[OBLONG, {"Bc": 4}, *FLOAT32_EXTREMES, {"offset": -(2**40), "spread": 0}],
             returns="O",
             expected=lambda Q, K, V, **_: softmax(np.where(np.tri(len(Q)), Q @ K.T, -np.inf)) @ V,
@@ -126,6 +129,7 @@ EXERCISES = [
         Numpy(
             inputs=arguments("Q K V"),
             lengths=LENGTHS,
+            long=LONG,
             variants=FLOAT64_EXTREMES,
             returns="O L",
             expected=forward,

@@ -2,7 +2,7 @@
 
 import math
 
-from paper2kernel.exercise.catalogue import Budget, Exercise, Kernel, Loop, Mistake, Proof
+from paper2kernel.exercise.catalogue import LONG, Budget, Exercise, Kernel, Loop, Mistake, Proof
 from paper2kernel.exercise.verdict import Finding
 
 EXERCISES = [
@@ -29,11 +29,12 @@ EXERCISES = [
     Exercise(
         "scores",
         Kernel(
-            inputs=lambda draw, queries, keys, d, unit=1, block=2: (
-                {"Q": draw(queries, d) / unit, "K": draw(keys, d), "tau": 0.5, "block": block}
+            inputs=lambda draw, queries, keys, d, unit=1, tau=0.5, block=2: (
+                {"Q": draw(queries, d) / unit, "K": draw(keys, d), "tau": tau, "block": block}
             ),
             lengths={"queries": (1, 2, 5), "keys": (1, 2, 3), "d": (1, 2, 5)},
-            variants=[{"unit": 7, "block": 4}],
+            long=LONG,
+            variants=[{"unit": 7, "tau": 0.25, "block": 4}],
             returns="S",
             expected=lambda Q, K, tau, block: tau * Q @ K.T,
             loop=Loop({"Q": 1, "K": 1}),
@@ -67,8 +68,10 @@ EXERCISES = [
     Exercise(
         "matrix_vector",
         Kernel(
-            inputs=lambda draw, rows, columns: {"A": draw(rows, columns), "x": draw(columns), "block": 4},
+            inputs=lambda draw, rows, columns, block=4: {"A": draw(rows, columns), "x": draw(columns), "block": block},
             lengths={"rows": (1, 4, 6), "columns": (1, 4, 8, 11)},
+            long=LONG,
+            variants=[{"block": 2}],
             returns="y",
             expected=lambda A, x, block: A @ x,
             loop=Loop({"A": 1, "x": 0}),

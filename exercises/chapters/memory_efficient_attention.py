@@ -1,6 +1,6 @@
 """Memory-efficient attention."""
 
-from paper2kernel.exercise.catalogue import Budget, Exercise, Kernel, Loop, Mistake, Numpy, Proof
+from paper2kernel.exercise.catalogue import LONG, Budget, Exercise, Kernel, Loop, Mistake, Numpy, Proof
 from paper2kernel.exercise.verdict import Finding
 
 from ...impl.memory_efficient_attention.reference import summarize_chunk
@@ -39,6 +39,7 @@ EXERCISES = [
         Numpy(
             inputs=arguments("q K V block"),
             lengths={"queries": (1,), "keys": (1, 2, 3, 7, 12)},
+            long=LONG,
             variants=[{"block": 1}, {"d": 3, "block": 4}, *FLOAT64_EXTREMES, FAR_APART],
             returns="m_star s_star v_star",
             expected=lambda q, K, V, block: [part[0] for part in summarize_chunk(q[None], K, V)],
@@ -64,6 +65,7 @@ EXERCISES = [
         Numpy(
             inputs=arguments("Q K V block", block=32),
             lengths=LENGTHS,
+            long=LONG,
             variants=[{"block": 2, **values} for values in ({}, {"d": 3}, *FLOAT64_EXTREMES, FAR_APART)],
             returns="O",
             expected=output,
@@ -87,7 +89,8 @@ EXERCISES = [
         Kernel(
             inputs=arguments("Q K V block"),
             lengths=LENGTHS,
-            variants=[{"d": 4}, *FLOAT32_EXTREMES, FAR_APART],
+            long=LONG,
+            variants=[{"d": 4}, {"block": 4}, *FLOAT32_EXTREMES, FAR_APART],
             returns="O",
             expected=output,
             loop=Loop({"K": 0, "V": 0}),

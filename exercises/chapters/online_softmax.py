@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from paper2kernel.exercise.catalogue import Budget, Exercise, Inputs, Kernel, Loop, Mistake, Numpy, Proof
+from paper2kernel.exercise.catalogue import LONG, Budget, Exercise, Inputs, Kernel, Loop, Mistake, Numpy, Proof
 from paper2kernel.exercise.verdict import Finding
 
 from ...impl.online_softmax.reference import State, merge, normalizer, softmax
@@ -26,10 +26,12 @@ def two_states(draw: Callable[..., np.ndarray], rows: int, empty: str = "", **va
     return states
 
 
-def left_padded(draw: Callable[..., np.ndarray], rows: int, V: int, padding: int = 0, **values: int) -> Inputs:
+def left_padded(
+    draw: Callable[..., np.ndarray], rows: int, V: int, padding: int = 0, block: int = 4, **values: int
+) -> Inputs:
     x = logits(draw, rows, V, **values)
     x[0, :padding] = -np.inf
-    return {"x": x, "block": 4}
+    return {"x": x, "block": block}
 
 
 EXERCISES = [
@@ -38,6 +40,7 @@ EXERCISES = [
         Numpy(
             inputs=lambda draw, rows, V, **values: {"x": logits(draw, rows, V, **values)},
             lengths={"rows": (1, 3, 4), "V": (1, 3, 5)},
+            long=LONG,
             variants=EXTREMES,
             returns="y",
             expected=softmax,
@@ -77,6 +80,7 @@ EXERCISES = [
         Numpy(
             inputs=lambda draw, V, block=2, **values: {"x": logits(draw, V, **values), "block": block},
             lengths={"V": (1, 2, 5, 8, 13)},
+            long=LONG,
             variants=[{"block": 1}, {"block": 4}, *EXTREMES],
             returns="m d",
             expected=lambda x, block: normalizer(x),
@@ -125,6 +129,7 @@ EXERCISES = [
         Numpy(
             inputs=two_states,
             lengths={"rows": (1, 2, 6)},
+            long=LONG,
             variants=[*EXTREMES, {"empty": "a"}, {"empty": "b"}, {"empty": "ab"}, {"empty": "a", "offset": -1000}],
             returns="m d",
             expected=lambda m_a, d_a, m_b, d_b: merge(State(m_a, d_a), State(m_b, d_b)),
@@ -146,7 +151,8 @@ EXERCISES = [
         Kernel(
             inputs=left_padded,
             lengths={"rows": (1, 3), "V": (1, 4, 8, 11)},
-            variants=EXTREMES,
+            long=LONG,
+            variants=[*EXTREMES, {"block": 2}],
             returns="y",
             expected=lambda x, block: softmax(x),
             loop=Loop({"x": 1}),
@@ -176,7 +182,14 @@ EXERCISES = [
         Kernel(
             inputs=left_padded,
             lengths={"rows": (1, 2), "V": (1, 5, 11)},
-            variants=[*EXTREMES, {"padding": 2}, {"padding": 4}, {"padding": 9, "offset": -1000}],
+            long=LONG,
+            variants=[
+                *EXTREMES,
+                {"padding": 2, "block": 2},
+                {"padding": 2},
+                {"padding": 4},
+                {"padding": 9, "offset": -1000},
+            ],
             returns="L",
             expected=lambda x, block: np.logaddexp.reduce(x, axis=1),
             loop=Loop({"x": 1}),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from paper2kernel.exercise.catalogue import Budget, Exercise, Inputs, Kernel, Mistake, Numpy
+from paper2kernel.exercise.catalogue import LONG, Budget, Exercise, Inputs, Kernel, Mistake, Numpy
 from paper2kernel.exercise.verdict import Finding
 
 LAYOUTS = [{"layout": "transposed"}, {"layout": "sliced"}]
@@ -34,6 +34,7 @@ EXERCISES = [
         Numpy(
             inputs=view,
             lengths={"rows": (1, 2, 4), "columns": (1, 2, 3)},
+            long=LONG,
             variants=[*LAYOUTS, {"layout": "broadcast"}, {"layout": "flipped"}],
             returns="matrix",
             expected=lambda memory, start, shape, strides: np.ndarray(
@@ -55,9 +56,10 @@ EXERCISES = [
     Exercise(
         "transpose",
         Kernel(
-            inputs=lambda draw, **shape: {"x": matrix(draw, **shape), "block": 2},
+            inputs=lambda draw, block=2, **shape: {"x": matrix(draw, **shape), "block": block},
             lengths={"rows": (1, 2, 5), "columns": (1, 2, 3)},
-            variants=LAYOUTS,
+            long=LONG,
+            variants=[*LAYOUTS, {"block": 4}],
             returns="y",
             expected=lambda x, block: x.T,
             accesses=Budget(lambda x, block: 2 * x.size, "one load and one store for each element"),
@@ -82,9 +84,12 @@ EXERCISES = [
     Exercise(
         "add_bias",
         Kernel(
-            inputs=lambda draw, **shape: {"x": matrix(draw, **shape), "b": draw(shape["columns"]), "block": 4},
+            inputs=lambda draw, block=4, **shape: (
+                {"x": matrix(draw, **shape), "b": draw(shape["columns"]), "block": block}
+            ),
             lengths={"rows": (1, 2, 3), "columns": (1, 2, 7)},
-            variants=LAYOUTS,
+            long=LONG,
+            variants=[*LAYOUTS, {"block": 2}],
             returns="y",
             expected=lambda x, b, block: x + b,
         ),

@@ -1,6 +1,6 @@
 """Vector addition in Triton."""
 
-from paper2kernel.exercise.catalogue import Budget, Exercise, Kernel, Loop, Mistake
+from paper2kernel.exercise.catalogue import LONG, Budget, Exercise, Kernel, Loop, Mistake
 from paper2kernel.exercise.verdict import Finding
 
 EXERCISES = [
@@ -9,6 +9,7 @@ EXERCISES = [
         Kernel(
             inputs=lambda draw, N, a=2.0, block=4: {"x": draw(N), "y": draw(N), "a": a, "block": block},
             lengths={"N": (1, 4, 8, 11)},
+            long=LONG,
             variants=[{"a": -0.5, "block": 2}],
             returns="z",
             expected=lambda x, y, a, block: a * x + y,
@@ -28,7 +29,7 @@ EXERCISES = [
                 "Rounding the count of programs down.",
                 "triton.cdiv(len(x), block)",
                 "len(x) // block",
-                says="No kernel",
+                says="no program runs",
             ),
             Mistake("Programs that start one element apart.", "(0) * BLOCK", "(0)", Finding.RACE),
         ],
@@ -36,8 +37,12 @@ EXERCISES = [
     Exercise(
         "row_dots",
         Kernel(
-            inputs=lambda draw, rows, columns: {"A": draw(rows, columns), "B": draw(rows, columns), "block": 4},
+            inputs=lambda draw, rows, columns, block=4: (
+                {"A": draw(rows, columns), "B": draw(rows, columns), "block": block}
+            ),
             lengths={"rows": (1, 3), "columns": (1, 4, 8, 11)},
+            long=LONG,
+            variants=[{"block": 2}],
             returns="D",
             expected=lambda A, B, block: (A * B).sum(axis=1),
             loop=Loop({"A": 1, "B": 1}),
@@ -57,9 +62,10 @@ EXERCISES = [
     Exercise(
         "row_maximum",
         Kernel(
-            inputs=lambda draw, rows, V, offset=0: {"x": draw(rows, V) + offset, "block": 4},
+            inputs=lambda draw, rows, V, offset=0, block=4: {"x": draw(rows, V) + offset, "block": block},
             lengths={"rows": (1, 3), "V": (1, 4, 8, 11)},
-            variants=[{"offset": -5}, {"offset": -1e30}],
+            long=LONG,
+            variants=[{"offset": -5}, {"offset": -1e30}, {"block": 2}],
             returns="m",
             expected=lambda x, block: x.max(axis=1),
             loop=Loop({"x": 1}),

@@ -21,22 +21,46 @@ class Case:
     lengths: Mapping[str, int]
     variant: Mapping[str, Any]
     seed: int = 0
+    whole: bool = True
 
     def inputs(self) -> Inputs:
         """Fresh arrays, the same every time. Small whole numbers are easy to follow, and far apart as exponents."""
         random = np.random.default_rng([self.seed, *self.lengths.values()])
-        return self.task.inputs(lambda *shape: 1.0 * random.integers(-4, 5, shape), **self.lengths, **self.variant)
+
+        def draw(*shape: int) -> np.ndarray:
+            return 1.0 * random.integers(-4, 5, shape) if self.whole else random.integers(-400, 401, shape) / 100
+
+        return self.task.inputs(draw, **self.lengths, **self.variant)
 
     def size(self) -> int:
         return sum(map(np.size, self.inputs().values()))
 
     def smaller(self) -> Iterator["Case"]:
+        """With one length cut to any that is short, or to one past a power of two; or else with whole numbers."""
         for name, length in self.lengths.items():
-            for shorter, seed in itertools.product(range(1, length), range(_SEEDS)):
+            short = max(self.task.lengths[name])
+            lengths = (n for n in range(1, length) if n <= short or (n - 1).bit_count() == 1)
+            for shorter, seed in itertools.product(lengths, range(_SEEDS if self.whole and length <= short else 1)):
                 yield replace(self, lengths={**self.lengths, name: shorter}, seed=seed)
+        if not self.whole:
+            yield replace(self, whole=True)
 
 
 def try_all(task: Code, attempt: Callable[[Inputs], None]) -> list[Case]:
+    """Try every combination of the lengths, with every variant."""
+    combinations = itertools.product([{}, *task.variants], itertools.product(*task.lengths.values()))
+    cases = [Case(task, dict(zip(task.lengths, lengths, strict=True)), variant) for variant, lengths in combinations]
+    return _try(cases, attempt)
+
+
+def try_long(task: Code, attempt: Callable[[Inputs], None], beyond: int = 0) -> list[Case]:
+    """Try what short inputs of whole numbers let through: a size written into the answer, or a rounded input."""
+    others = {name: lengths[:2][-1] for name, lengths in task.lengths.items()}
+    cases = [Case(task, others | {name: max(task.long, beyond + 1)}, {}, whole=False) for name in task.lengths]
+    return _try(cases, attempt) if task.long else []
+
+
+def _try(cases: list[Case], attempt: Callable[[Inputs], None]) -> list[Case]:
     """Return the cases if `attempt` rejects none. Otherwise shrink the smallest that it does reject, and raise."""
 
     def rejection_of(case: Case) -> Rejected | None:
@@ -47,8 +71,6 @@ def try_all(task: Code, attempt: Callable[[Inputs], None]) -> list[Case]:
             return rejection
         return None
 
-    combinations = itertools.product([{}, *task.variants], itertools.product(*task.lengths.values()))
-    cases = [Case(task, dict(zip(task.lengths, lengths, strict=True)), variant) for variant, lengths in combinations]
     failures = ((case, found) for case in sorted(cases, key=Case.size) if (found := rejection_of(case)))
     first = next(failures, None)
     if first is None:
@@ -61,9 +83,17 @@ def try_all(task: Code, attempt: Callable[[Inputs], None]) -> list[Case]:
         shrunk = next((failure for failure in again if failure[1].finding == rejection.finding), None)
         if shrunk is None:
             rejection.evidence.insert(0, f"The smallest failing input found:\n{listing(case.inputs())}")
+            rejection.evidence.append(_why_only_here(case))
             break
         case, rejection = shrunk
     raise rejection
+
+
+def _why_only_here(case: Case) -> str:
+    for name, length in case.lengths.items():
+        if length > max(case.task.lengths[name]):
+            return f"It passes on short inputs, and here {name} = {length}. Does a fixed number stand for a size?"
+    return "" if case.whole else "It passes on whole numbers. Is something rounded, or turned into an integer?"
 
 
 def listing(values: Mapping[str, Any]) -> str:
@@ -71,7 +101,7 @@ def listing(values: Mapping[str, Any]) -> str:
     lines, plain = [], []
     for name, value in values.items():
         if np.ndim(value) and not isinstance(value, tuple):
-            text = np.array2string(value, 100, 5, suppress_small=True, prefix=f"{name} = ", threshold=200)
+            text = np.array2string(value, 100, 5, suppress_small=True, prefix=f"{name} = ", threshold=120)
             lines.append(f"{name} = {text}" + ("" if value.flags.c_contiguous else f"  (strides {strides(value)})"))
         else:
             plain.append(f"{name} = {value:.6g}" if isinstance(value, float) else f"{name} = {value}")

@@ -15,6 +15,9 @@ from .verdict import Finding
 
 Inputs = dict[str, Any]
 
+LONG = 1031
+"""A length past any size that a learner is likely to write into an answer."""
+
 _GAP = re.compile(r"^( *)# gap: (.*)\n((?:.*\n)*?) *# end\n", re.MULTILINE)
 
 
@@ -42,6 +45,8 @@ class Code:
     """The answer's arguments, from `draw(*shape)`, one of each of `lengths`, and the keywords of a variant."""
     lengths: Mapping[str, Sequence[int]]
     """Every combination is tried. A failure is shrunk, so every smaller positive length must be valid too."""
+    long: int = 0
+    """If set, each length is also tried at this size, and there `draw` gives numbers that are not whole."""
     variants: Sequence[Mapping[str, Any]] = ()
     """Further keywords for `inputs`, each set tried beside its defaults."""
     returns: str

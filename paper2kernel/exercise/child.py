@@ -52,7 +52,10 @@ def grade_in_child(name: str, file: Path, seconds: float = CPU_SECONDS) -> Verdi
 
 
 def _out_of_time(seconds: float, place: str) -> Verdict:
-    report = f"Your answer was stopped: it may use {seconds:g} seconds of CPU time. Look for a loop that never ends."
+    report = (
+        f"Your answer was stopped: it may use {seconds:g} seconds of CPU time. "
+        "Look for a loop that never ends, or that does far more than the input needs."
+    )
     return Verdict(Finding.ENDLESS, f"{report} It was here:\n{place}" if place else report)
 
 

@@ -3,16 +3,20 @@
 import ast
 import linecache
 import sys
+from collections import defaultdict
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from . import advice
 from .catalogue import Exercise, Kernel, Numpy, without_statement
 from .running import keeping_output, running
 from .verdict import Finding, Rejected, Verdict, quote
 
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
+_ERRORS = (Finding.COMPILE, Finding.CRASH, Finding.OUT_OF_BOUNDS, Finding.RULE)
 
 
 def prepare(exercise: Exercise, file: Path) -> Verdict | None:
@@ -24,7 +28,7 @@ def prepare(exercise: Exercise, file: Path) -> Verdict | None:
         return rejection.verdict()
     if not exercise.bug and _code(tree) == _code(ast.parse(without_statement(exercise.start))):
         return Verdict(Finding.UNTOUCHED, f"This is still the starting point. {_gaps(tree, file)}")
-    loop = next((node for node in ast.walk(tree) if isinstance(node, _LOOPS)), None)
+    loop = next((node for node in _reached(tree, exercise.name) if isinstance(node, _LOOPS)), None)
     if loop and isinstance(exercise.task, Numpy) and not exercise.task.loops_allowed:
         return Verdict(Finding.RULE, f"This exercise is to be done without loops.\n{quote(file, loop.lineno)}")
     try:
@@ -44,23 +48,32 @@ def grade(exercise: Exercise, file: Path) -> Verdict:
         return refusal
     tree = _parse(file)
     try:
-        return Verdict(Finding.PASSED, _judge(exercise, _load(exercise.name, tree, file), file))
+        return Verdict(Finding.PASSED, _judge(exercise, tree, file))
     except Rejected as rejection:
+        if rejection.finding in _ERRORS:
+            rejection.evidence.append(advice.on(rejection.headline))
+        if rejection.finding == Finding.COMPILE:
+            rejection.headline = advice.without_misleading(rejection.headline)
         rejection.evidence.append(_gaps(tree, file))
         return rejection.verdict()
 
 
-def _judge(exercise: Exercise, answer: Any, file: Path) -> str:
+def _judge(exercise: Exercise, tree: ast.Module, file: Path) -> str:
     if isinstance(exercise.task, Numpy):
         from . import numpy_answers
 
-        return numpy_answers.judge(exercise.task, answer, file)
+        return numpy_answers.judge(exercise.task, _load(exercise.name, tree, file), file)
     if isinstance(exercise.task, Kernel):
+        from paper2kernel.simulator import simulate
+
         from . import kernel_answers
 
+        with simulate():  # the file may end by trying its own launcher
+            answer = _load(exercise.name, tree, file)
         return kernel_answers.judge(exercise.task, answer, file)
     from . import proof_answers
 
+    answer = _load(exercise.name, tree, file)
     return proof_answers.judge(_load(exercise.name, _parse(exercise.file), exercise.file), answer, file)
 
 
@@ -75,6 +88,21 @@ def _parse(file: Path) -> ast.Module:
         place = f"\n{quote(file, line)}" if line else ""
         raise Rejected(Finding.SYNTAX, f"Python cannot read your file: {text}{place}") from None
     return tree
+
+
+def _reached(tree: ast.Module, name: str) -> Iterator[ast.AST]:
+    """The code behind `name`: its definition, and those of all that it names. The learner's own trials are not."""
+    definitions: dict[str, list[ast.AST]] = defaultdict(list)
+    for statement in tree.body:
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            definitions[statement.name].append(statement)
+        elif isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Lambda | ast.Name):
+            definitions[ast.unparse(statement.targets[0])].append(statement)
+    pending = definitions.pop(name, [])
+    while pending:
+        for node in ast.walk(pending.pop()):
+            yield node
+            pending += definitions.pop(node.id, []) if isinstance(node, ast.Name) else []
 
 
 def _code(tree: ast.Module) -> list[str]:

@@ -3,8 +3,7 @@
 import ast
 import copy
 import re
-import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,51 +11,20 @@ from typing import Any
 import numpy as np
 import torch
 import triton
-from torch.overrides import TorchFunctionMode
 
 from paper2kernel.simulator import Access, Location, OutOfBounds, SimulationError, Trace, Unsupported, trace
 
 from . import picture
-from .cases import Mismatch, compare, named, prefixes, strides, try_all
+from .cases import Mismatch, compare, named, prefixes, strides, try_all, try_long
 from .catalogue import Inputs, Kernel, Loop
+from .launchers import OnlyLaunching
 from .running import running
-from .verdict import Finding, Rejected, own_lines, quote
+from .verdict import Finding, Rejected, quote
 
 _TOLERANCE = 1e-4  # above float32's rounding on these inputs, and below TF32's
 _TF32_ERROR = 4e-3
-
-_MISSING_OPERATORS = {"MatMult": "it has no `a @ b`: write tl.dot(a, b)", "__pow__": "it has no `x ** 2`: write x * x"}
-
-_EMPTY = {"empty", "empty_like", "empty_strided", "new_empty"}
-_HARMLESS = {
-    *("zeros", "zeros_like", "new_zeros", "zero_", "full", "full_like", "new_full", "ones", "ones_like", "new_ones"),
-    *("__get__", "__len__", "__repr__", "__format__", "size", "stride", "dim", "numel", "data_ptr", "element_size"),
-    *("is_contiguous", "is_floating_point", "__getitem__", "view", "t", "transpose", "squeeze", "unsqueeze", "expand"),
-    *("permute", "device"),
-}
-
-
-class _OnlyLaunching(TorchFunctionMode):
-    """PyTorch may allocate, and describe or view a tensor. It may not read one, so only kernels can do the work."""
-
-    def __init__(self, file: Path) -> None:
-        super().__init__()
-        self.file = file
-
-    def __torch_function__(
-        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
-    ) -> Any:
-        name = getattr(func, "__name__", str(func))
-        if name not in _EMPTY | _HARMLESS:
-            raise Rejected(
-                Finding.RULE,
-                f"Your launcher calls PyTorch's `{name}`. It may allocate tensors and launch kernels: "
-                f"the kernels must do the work.\n{own_lines(self.file, traceback.extract_stack())}",
-            )
-        result = func(*args, **(kwargs or {}))
-        if name in _EMPTY and result.is_floating_point():
-            result.fill_(torch.nan)  # fresh memory may hold zeros, or an earlier right answer
-        return result
+_BLOCK = 4  # the largest that the grader passes
+_MOST_BLOCKS = 16  # in which to look for the first that breaks the invariant: each takes a run
 
 
 @dataclass
@@ -71,6 +39,7 @@ class _Run:
 def judge(task: Kernel, answer: Callable[..., Any], file: Path) -> str:
     """Say what passed, or raise `Rejected`."""
     traffic: list[tuple[int, int]] = []
+    reaches: list[int] = []  # how long an input each run's programs could have covered, with a block each
 
     def attempt(inputs: Inputs) -> None:
         run = _run(task, answer, inputs, file)
@@ -88,8 +57,11 @@ def judge(task: Kernel, answer: Callable[..., Any], file: Path) -> str:
         _check_budgets(task, run.trace, inputs, file)
         if task.accesses:
             traffic.append((task.accesses.limit(**inputs), run.trace.elements()))
+        reaches.append(max(max(launch.grid) for launch in run.trace.launches) * _BLOCK)
 
-    report = f"Right on all {len(try_all(task, attempt))} inputs, with no access out of bounds and no race."
+    cases = try_all(task, attempt)
+    cases += try_long(task, attempt, beyond=min(reaches))
+    report = f"Right on all {len(cases)} inputs, with no access out of bounds and no race."
     if traffic:
         report += "\nOn the largest, the budget is {} elements loaded or stored, and you use {}.".format(*max(traffic))
     return report
@@ -109,7 +81,7 @@ def _run(task: Kernel, answer: Callable[..., Any], inputs: Inputs, file: Path) -
     returned = []
 
     def launch() -> None:
-        with _OnlyLaunching(file):
+        with OnlyLaunching(file):
             returned.append(answer(*arguments.values()))
 
     with running(file):
@@ -122,6 +94,13 @@ def _run(task: Kernel, answer: Callable[..., Any], inputs: Inputs, file: Path) -
             if "while loop is still running" in str(error):
                 finding = Finding.ENDLESS
             raise Rejected(finding, str(error).replace(str(file), file.name)) from None
+        except RuntimeError as error:  # two errors that Triton's compiler raises with no place
+            if "Unsupported function referenced" in str(error):
+                raise Rejected(Finding.COMPILE, f"Triton cannot compile your kernel: {error}") from None
+            if "error encountered during parsing" in str(error):
+                cause = "an argument has the wrong type. A `mask=`, for one, must be a comparison, such as `i < N`."
+                raise Rejected(Finding.COMPILE, f"Triton cannot compile your kernel: {cause}") from None
+            raise
 
     for access in record.accesses():
         if access.location and _outermost(access.location).file != str(file):
@@ -136,8 +115,19 @@ def _run(task: Kernel, answer: Callable[..., Any], inputs: Inputs, file: Path) -
                 Finding.RULE, f"{name} must be a tensor that your kernel wrote, not a {type(result).__name__}."
             )
         if not _writes(record, result) and result.numel():
-            raise Rejected(Finding.WRONG, f"No kernel stores anything into {name}.")
+            raise Rejected(Finding.WRONG, _why_unwritten(name, record))
     return _Run(results, record)
+
+
+def _why_unwritten(name: str, record: Trace) -> str:
+    if not record.launches:
+        return f"Your launcher starts no kernel, so nothing is stored into {name}."
+    if empty := next((launch for launch in record.launches if 0 in launch.grid), None):
+        return (
+            f"`{empty.kernel}` has the grid {empty.grid}, so no program runs, and nothing is stored into {name}.\n"
+            "Even a short block needs a program: `triton.cdiv` divides and rounds up."
+        )
+    return f"No kernel stores anything into {name}. A kernel's results reach memory only through `tl.store`."
 
 
 def _outermost(location: Location) -> Location:
@@ -161,15 +151,12 @@ def _compile_error(error: triton.CompilationError, file: Path) -> str:
             places.append(quote(file, lines.index(heading) + cause.node.lineno))
         cause = cause.__cause__
     message = re.sub(r"""^\w+\((['"])(.*)\1\)$""", r"\2", message).replace("\\n", "\n")
-    message = next((plain for name, plain in _MISSING_OPERATORS.items() if name in message), message)
-    if re.search("'(constexpr|int)' object", message):
-        places.append("Note that Triton turns an integer argument that is 1 into a constant, and a length can be 1.")
     return "\n".join([f"Triton cannot compile your kernel: {message}", *places])
 
 
 def _first_break(task: Kernel, loop: Loop, answer: Callable[..., Any], inputs: Inputs, file: Path) -> str:
     """A kernel's state is hidden on the chip, but its result on the first few blocks shows what the state was then."""
-    for number, (block, so_far) in enumerate(prefixes(loop, inputs)):
+    for number, (block, so_far) in zip(range(_MOST_BLOCKS), prefixes(loop, inputs), strict=False):
         try:
             _run(task, answer, so_far, file).check(task, so_far)
         except Rejected:
@@ -189,7 +176,10 @@ def _explanation(mismatch: Mismatch, run: _Run, file: Path) -> list[str]:
     if not writes:
         last = _writes(run.trace, result)[-1]
         launch = next(launch for launch in run.trace.launches if last in launch.accesses)
-        return [f"No program stores {element}. All programs of `{launch.kernel}` together:\n{picture.touches(launch)}"]
+        return [
+            f"No program stores {element}. `{launch.kernel}` has the grid {launch.grid}.",
+            f"What its programs touched:\n{picture.touches(launch)}",
+        ]
     last = writes[-1]
     launch = next(launch for launch in run.trace.launches if last in launch.accesses)
     place = f"\n{quote(file, _outermost(last.location).line)}" if last.location else ""

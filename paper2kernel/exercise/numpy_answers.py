@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .cases import Case, compare, named, prefixes, try_all
+from .cases import Case, compare, named, prefixes, try_all, try_long
 from .catalogue import Budget, Inputs, Loop, Numpy
 from .running import running
 from .verdict import Finding, Rejected
@@ -35,13 +35,16 @@ def judge(task: Numpy, answer: Callable[..., Any], file: Path) -> str:
                     Finding.WRONG, f"Your function changes its argument {name}, which the caller still needs."
                 )
 
-    report = f"Right on all {len(try_all(task, attempt))} inputs{', after every block' * bool(task.loop)}."
+    cases = try_all(task, attempt) + try_long(task, attempt)
+    report = f"Right on all {len(cases)} inputs{', after every block' * bool(task.loop)}."
     return f"{report} {_check_memory(task, task.memory, answer, file)}" if task.memory else report
 
 
 def _check_states(task: Numpy, loop: Loop, states: Any, inputs: Inputs, file: Path) -> None:
     """The invariant: the state after a block is the result for the input so far."""
     blocks = list(prefixes(loop, inputs))
+    if states is None or (isinstance(states, tuple) and not all(isinstance(state, tuple) for state in states)):
+        raise Rejected(Finding.WRONG, "Your function should `yield` its state after each block, not return once.")
     with running(file):
         seen = [copy.deepcopy(state) for state in itertools.islice(states, len(blocks) + 1)]
     if len(seen) != len(blocks):

@@ -8,6 +8,7 @@ import numpy as np
 from paper2kernel.simulator import Access, Launch, Layout
 
 _WIDTH = 78
+_MOST_CELLS = 36  # along one axis of a tensor
 
 
 def touches(launch: Launch, program: tuple[int, int, int] | None = None) -> str:
@@ -41,7 +42,9 @@ def _side_by_side(grids: Mapping[str, np.ndarray]) -> str:
     bands: list[list[list[str]]] = [[]]
     for name, grid in grids.items():
         rows = np.atleast_2d(grid)
-        lines = [name, *(" ".join(row) for row in rows.reshape(-1, rows.shape[-1] or 1))]
+        rows = rows.reshape(-1, rows.shape[-1] or 1)
+        cut = " (only its start)" * (max(rows.shape) > _MOST_CELLS)
+        lines = [name + cut, *map(" ".join, rows[:_MOST_CELLS, :_MOST_CELLS])]
         width = max(map(len, lines)) + 4
         if bands[-1] and sum(len(panel[0]) for panel in bands[-1]) + width > _WIDTH:
             bands.append([])

@@ -28,7 +28,8 @@ def keeping_output() -> Iterator[None]:
         with redirect_stdout(printed):
             yield
     except Rejected as rejection:
-        if text := printed.getvalue().rstrip() + " ..." * (printed.tell() >= _MOST_PRINTED):
+        text = printed.getvalue().rstrip() + " ..." * (printed.tell() >= _MOST_PRINTED)
+        if text and rejection.finding != Finding.COMPILE:  # there it is the compiler that prints
             rejection.evidence.append(f"Your code printed:\n{textwrap.indent(text, '  ')}")
         raise
 

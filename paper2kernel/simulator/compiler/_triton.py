@@ -2,6 +2,7 @@
 
 import hashlib
 import linecache
+import operator
 import os
 import re
 import tempfile
@@ -142,7 +143,11 @@ class Launch:
             return vars(_backend(target).parse_options({"debug": False}))
 
     def _programs(self, bound: dict[str, Any]) -> tuple[int, ...]:
-        return (*map(int, self._grid(bound) if callable(self._grid) else self._grid), 1, 1)[:3]
+        grid = self._grid(bound) if callable(self._grid) else self._grid
+        try:
+            return (*map(operator.index, grid), 1, 1)[:3]
+        except TypeError:  # as a real launch does
+            raise TypeError(f"a grid is a tuple of integers, such as (3,), but {self.name} got {grid!r}") from None
 
 
 def _first_stage(source: Any, target: Any, options: Any, **codegen: Any) -> str:

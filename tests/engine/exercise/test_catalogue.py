@@ -1,11 +1,14 @@
 """The exercises themselves: each solution passes, and each start and each mistake fails for its own reason."""
 
 import re
+from collections import defaultdict
 
+import numpy as np
 import pytest
 
 from paper2kernel import workspace
-from paper2kernel.exercise.catalogue import chapters, exercises
+from paper2kernel.exercise.cases import try_all, try_long
+from paper2kernel.exercise.catalogue import Code, chapters, exercises
 from paper2kernel.exercise.verdict import Finding
 
 EXERCISES = exercises()
@@ -56,6 +59,19 @@ def test_an_exercise_is_complete(exercise):
     assert exercise.title and exercise.statement
     assert len(exercise.hints) >= 2 and len(exercise.mistakes) >= 2
     assert not re.search("# (gap|end)", exercise.start + exercise.solution)
+
+
+@pytest.mark.parametrize("name", [name for name, exercise in EXERCISES.items() if isinstance(exercise.task, Code)])
+def test_no_size_or_number_can_be_written_into_an_answer(name):
+    task, values = EXERCISES[name].task, defaultdict(set)
+
+    def note(inputs):
+        for argument, value in inputs.items():
+            values[argument].add(np.shape(value) if isinstance(value, np.ndarray) else value)
+
+    try_all(task, note)
+    assert try_long(task, note)
+    assert all(len(seen) > 1 for seen in values.values()), values
 
 
 def test_every_solution_is_on_the_path_once_and_every_chapter_has_its_pages():

@@ -1,5 +1,6 @@
 """What the grader makes of answers that go wrong in every other way, and of right answers unlike ours."""
 
+import os
 import re
 import sys
 import textwrap
@@ -34,7 +35,7 @@ REJECTED = {
         "tl.sum(a * b, axis=0)",
         "(a @ b)",
         Finding.COMPILE,
-        "write tl.dot(a, b)\n  row_dots.py:26:",
+        "row_dots.py:26: total += (a @ b)\n\nTriton has no `a @ b`: write tl.dot(a, b)",
     ),
     "a power in a kernel": ("scaled_add", "a * x", "x**2", Finding.COMPILE, "write x * x"),
     "a length of 1": ("row_dots", "i * columns", "i * columns.to(tl.int64)", Finding.COMPILE, "argument that is 1"),
@@ -43,7 +44,7 @@ REJECTED = {
     "no grid": ("online_softmax", "kernel[(rows,)]", "kernel", Finding.CRASH, "online_softmax.py:33:"),
     "too few programs": ("row_dots", "[(rows,)]", "[(1,)]", Finding.WRONG, "No program stores D[1]"),
     "in place": ("scaled_add", "torch.empty_like(x)", "x", Finding.WRONG, "writes into its input x"),
-    "a whole row": ("online_softmax", "BLOCK=block", "BLOCK=16", Finding.BUDGET, "may hold only 4"),
+    "a whole row": ("online_softmax", "BLOCK=block", "BLOCK=16", Finding.BUDGET, "may hold only 2"),
     "softmax as a method": ("online_softmax", LAUNCH, "y = x.softmax(1)", Finding.RULE, "`softmax`"),
     "softmax as an operator": ("online_softmax", LAUNCH, "y = torch.ops.aten._softmax(x, 1, False)", Finding.RULE, ""),
     "softmax before a kernel": ("online_softmax", "(x, y, V,", "(x.log_softmax(1), y, V,", Finding.RULE, "softmax"),
@@ -97,7 +98,7 @@ def test_an_error_in_a_helper_is_shown_with_its_caller(graded):
 
 def test_the_failing_input_is_shrunk_to_one_element_past_a_block(graded):
     report = graded("row_dots", ("total +=", "total =")).report
-    assert "A[:, 4:5]" in report and "r r r r r    r r r r r    w\n" in report
+    assert "A[:, 2:3]" in report and "r r r    r r r    w\n" in report
 
 
 def test_a_wrong_result_is_reported_before_a_budget(graded):
@@ -189,6 +190,6 @@ def test_a_kernel_is_graded_within_the_limits_of_the_child_process(write):
 
 def test_without_triton_a_kernel_is_not_run(write, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['triton'] = None\n")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     verdict = grade_in_child("scaled_add", write("scaled_add"))
     assert verdict.finding == Finding.NOT_RUN and "need Triton" in verdict.report

@@ -1,6 +1,8 @@
 """A paper's citation and claims, read from `papers/<slug>/paper.toml`."""
 
+import itertools
 import re
+import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any
 
@@ -10,6 +12,7 @@ from paper2kernel import layout, workspace
 from paper2kernel.workspace import WorkspaceError
 
 FORMAT = 1
+_MOST_MISTAKES = 20  # to report at once
 
 _ARXIV = re.compile(
     r"(?:arxiv:\s*|(?:https?://)?(?:www\.|export\.)?arxiv\.org/(?:abs|pdf|html)/"
@@ -33,7 +36,7 @@ def _web_address(text: str) -> str:
 
 def _claim_id(text: str) -> str:
     if not layout.NAME.fullmatch(text):
-        cure = "leave out the paper's slug and the dot" if "." in text else layout.NAME_RULE
+        cure = "leave out the paper's slug and the dot" if "." in text.strip(".") else layout.NAME_RULE
         raise ValueError(f"{text!r} cannot be a claim's id: {cure}")
     return text
 
@@ -115,9 +118,9 @@ def read(slug: str) -> Paper:
         )
     try:
         paper = Paper(slug=slug, **dict(_Inventory.model_validate(data)))
-        mistakes = list(_inconsistencies(paper, text))
+        mistakes = list(itertools.islice(_inconsistencies(paper, text), _MOST_MISTAKES))
     except ValidationError as invalid:
-        mistakes = [(error["loc"], _explain(error)) for error in invalid.errors()]
+        mistakes = [(error["loc"], _explain(error)) for error in invalid.errors()[:_MOST_MISTAKES]]
     if mistakes:
         located = sorted((_line(text, where), message) for where, message in mistakes)
         raise WorkspaceError("\n".join(f"{file}:{line}: {message}" for line, message in located))
@@ -150,7 +153,8 @@ def _explain(error: Mapping[str, Any]) -> str:
         case "extra_forbidden":
             keys = list((Claim if in_claim else _Inventory).model_fields)
             return f"unknown key {key!r}{layout.suggestion(key, keys)}: the keys here are {', '.join(keys)}"
-    return f"{key} cannot be {'a table' if isinstance(error['input'], dict) else repr(error['input'])}: write {example}"
+    value = "a table" if isinstance(error["input"], dict) else reprlib.repr(error["input"])
+    return f"{key} cannot be {value}: write {example}"
 
 
 def _inconsistencies(paper: Paper, text: str) -> Iterator[tuple[_Location, str]]:

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from paper2kernel import workspace
+from paper2kernel.layout import signals
 
 from . import bench, check, exercise, init, new, site, trace, upgrade
 
@@ -48,6 +49,7 @@ def main() -> None:
     """Run the command line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # titles and formulas, where the locale lacks their symbols
+    signals.exit_when_terminated()
     try:
         app(prog_name="paper2kernel")
     except workspace.WorkspaceError as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from paper2kernel import workspace
+from paper2kernel.layout import limits
 from paper2kernel.workspace import WorkspaceError
 
 FORMAT = 1
@@ -46,7 +47,9 @@ class Answers:
 
     def digest(self, name: str) -> str:
         try:
-            return hashlib.sha256(self.file(name).read_bytes()).hexdigest()
+            return hashlib.sha256(limits.read(self.file(name), limits.MIB)).hexdigest()
+        except limits.PastLimit as error:
+            raise WorkspaceError(f"{self.file(name)} {error}") from None
         except OSError as error:
             raise WorkspaceError(f"cannot read {self.file(name)}: {error.strerror}") from None
 
@@ -75,7 +78,7 @@ class Answers:
     def _read(self) -> dict[str, Any]:
         path = self.folder / PROGRESS
         try:
-            progress = json.loads(path.read_bytes())
+            progress = limits.read_json(path)
             if progress["format"] > FORMAT:
                 raise WorkspaceError(
                     f"{path} has format {progress['format']}, and this version of paper2kernel reads format {FORMAT}: "
@@ -88,6 +91,8 @@ class Answers:
             return {"format": FORMAT, "exercises": {}}
         except OSError as error:
             raise WorkspaceError(f"cannot read {path}: {error.strerror}") from None
+        except limits.PastLimit as error:
+            raise WorkspaceError(f"{path} {error}: delete it, and check your answers again") from None
         except (ValueError, KeyError, TypeError, AttributeError):
             raise WorkspaceError(
                 f"{path} is damaged: mend it, or delete it and check your answers again. They are not affected"

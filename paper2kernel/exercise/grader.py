@@ -5,6 +5,7 @@ import linecache
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -87,6 +88,8 @@ def _parse(file: Path) -> ast.Module:
             raise Rejected(Finding.SYNTAX, f"{file.name} is not UTF-8 text: save it as UTF-8.") from None
         place = f"\n{quote(file, line)}" if line else ""
         raise Rejected(Finding.SYNTAX, f"Python cannot read your file: {text}{place}") from None
+    except (RecursionError, MemoryError):
+        raise Rejected(Finding.SYNTAX, "Python cannot read your file: an expression in it is too long.") from None
     return tree
 
 
@@ -107,7 +110,10 @@ def _reached(tree: ast.Module, name: str) -> Iterator[ast.AST]:
 
 def _code(tree: ast.Module) -> list[str]:
     """What a module does, whatever its comments, layout and opening docstring."""
-    return [ast.dump(node) for node in tree.body[ast.get_docstring(tree) is not None :]]
+    statements = tree.body[ast.get_docstring(tree) is not None :]
+    with suppress(RecursionError):  # then it is no starting point of ours
+        return [ast.dump(node) for node in statements]
+    return []
 
 
 def _gaps(tree: ast.Module, file: Path) -> str:

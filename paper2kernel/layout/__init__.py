@@ -5,11 +5,14 @@ import keyword
 import re
 import tomllib
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from paper2kernel import workspace
 from paper2kernel.workspace import WorkspaceError
+
+from . import limits
 
 NAME = re.compile(r"[a-z][a-z0-9_]*")
 """What a slug, or a claim's id within its paper, looks like."""
@@ -19,6 +22,7 @@ NAME_RULE = "use lower-case letters, digits and underscores, and start with a le
 PAPER_FOLDERS = ("papers", "derivations", "impl", "tests", "docs/papers")
 """Each holds a folder for each paper."""
 
+_MARKING = re.compile(rb"@[\w.]*claim\(")
 _RESERVED = {"engine", "conftest", "index"}  # tests/engine/, tests/conftest.py, docs/papers/index.md
 
 
@@ -51,11 +55,18 @@ def read_inventory(slug: str) -> tuple[dict[str, Any], str]:
     """A paper's inventory, parsed but not validated, and its text."""
     file = inventory_file(slug)
     try:
-        data = (workspace.root() / file).read_bytes()
+        data = limits.read(workspace.root() / file, limits.MIB)
     except FileNotFoundError:
         raise WorkspaceError(f"{file} is missing: write it, or move papers/{slug} out of papers/") from None
     except OSError as error:
         raise WorkspaceError(f"{file} cannot be read: {error.strerror}") from None
+    except limits.PastLimit as error:
+        raise WorkspaceError(f"{file} {error}") from None
+    return _parse_inventory(file, data)
+
+
+@lru_cache(maxsize=64)  # every test asks whether its claims exist
+def _parse_inventory(file: str, data: bytes) -> tuple[dict[str, Any], str]:
     try:
         text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
     except UnicodeDecodeError as error:
@@ -63,9 +74,14 @@ def read_inventory(slug: str) -> tuple[dict[str, Any], str]:
         raise WorkspaceError(f"{file}:{line}: this is not UTF-8 text: save the file as UTF-8") from None
     text = re.sub(r"\r\n?", "\n", text)
     try:
+        limits.require_shallow(text)
         return tomllib.loads(text), text
     except tomllib.TOMLDecodeError as error:
         raise WorkspaceError(_syntax_message(file, text, str(error))) from None
+    except limits.PastLimit as error:
+        raise WorkspaceError(f"{file} {error}") from None
+    except ValueError:
+        raise WorkspaceError(f"{file} holds a number of thousands of digits: put it in quotes") from None
 
 
 def _syntax_message(file: str, text: str, error: str) -> str:
@@ -105,16 +121,26 @@ def claim_problem(claim: object) -> str | None:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A hint such as " (did you mean 'title'?)", or nothing if no known word is close."""
-    close = difflib.get_close_matches(word.lower(), list(known), n=1)
+    close = difflib.get_close_matches(word[:100].lower(), list(known), n=1)
     return f" (did you mean {close[0]!r}?)" if close else ""
 
 
 def evidence_files(slug: str) -> list[str]:
-    """A paper's derivations and test modules, as paths within the workspace."""
+    """A paper's derivations, its test modules, and any other module among those that marks a test."""
     root = workspace.root()
-    tests = root / "tests" / slug
-    paths = [*(root / "derivations" / slug).rglob("[!.]*.py"), *tests.rglob("test_*.py"), *tests.rglob("[!.]*_test.py")]
-    return sorted({path.relative_to(root).as_posix() for path in paths})
+    tests = [
+        path
+        for path in (root / "tests" / slug).rglob("[!.]*.py")
+        if is_test_module(path.name) or (path.is_file() and _MARKING.search(path.read_bytes()))
+    ]
+    paths = [*(root / "derivations" / slug).rglob("[!.]*.py"), *tests]
+    return sorted(path.relative_to(root).as_posix() for path in paths)
+
+
+def is_test_module(file: str) -> bool:
+    """Whether pytest looks for tests in a file of this name."""
+    name = file.rpartition("/")[2]
+    return not file.startswith("derivations/") and (name.startswith("test_") or name.endswith("_test.py"))
 
 
 def examples_file(slug: str) -> str | None:

@@ -8,6 +8,8 @@ from pathlib import Path
 from paper2kernel import workspace
 from paper2kernel.workspace import WorkspaceError
 
+from . import limits
+
 LAYOUT = 2
 """Raise it when the engine can no longer run a copy of the previous one. That copy is then told to `upgrade`."""
 
@@ -61,7 +63,7 @@ def manifest(root: Path) -> Manifest | None:
         ours = (file for file in first if file.startswith("impl/") and (root / file).is_file())
         return Manifest(1, first) if any(digest((root / f).read_bytes()) == first[f] for f in ours) else None
     try:
-        data = json.loads(path.read_bytes())
+        data = limits.read_json(path)
         if data["layout"] > LAYOUT:
             raise WorkspaceError(
                 f"the workspace {root} has layout {data['layout']}, and this version of paper2kernel knows layout "

@@ -8,6 +8,7 @@ import hashlib
 import itertools
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -60,6 +61,16 @@ def module_name(path: str) -> str:
     return _WORKSPACE + path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
+def code_digest(text: bytes) -> str:
+    """The hash of one Python file, without what it imports."""
+    return _parse("", text).digest
+
+
+def imports_in(path: Path) -> frozenset[str]:
+    """The names that a Python file of the workspace may import."""
+    return _read(module_name(path.relative_to(workspace.root()).as_posix()), path).imports
+
+
 def _file(name: str) -> Path | None:
     if name.startswith(_WORKSPACE):
         stem = workspace.root().joinpath(*name.removeprefix(_WORKSPACE).split("."))
@@ -83,10 +94,12 @@ def _read(name: str, path: Path) -> _Source:
 def _parse(package: str, text: bytes) -> _Source:
     try:
         tree = ast.parse(text)
-    except (SyntaxError, ValueError):  # whoever imports the file reports that
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # whoever imports the file reports that
         return _Source(hashlib.sha256(text).hexdigest(), frozenset())
     imports = frozenset(name for node in ast.walk(tree) for name in _imported(node, package))
-    return _Source(hashlib.sha256(canonical(tree).encode()).hexdigest(), imports)
+    with suppress(RecursionError):  # a sum of hundreds of terms, say: there comments and layout count too
+        text = canonical(tree).encode()
+    return _Source(hashlib.sha256(text).hexdigest(), imports)
 
 
 def _imported(node: ast.AST, package: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from paper2kernel import layout, workspace
 from paper2kernel.workspace import WorkspaceError
 
-from . import bundle
+from . import bundle, signals
 
 _TEMPLATE = Path(__file__).resolve().parent / "template"
 _PLACEHOLDER = "my_paper"  # a valid slug, so that the template is ordinary code that linters can read
@@ -57,21 +57,28 @@ def _existing(folder: Path, names: Iterable[str]) -> str:
 def _write_all(folder: Path, files: Mapping[str, bytes]) -> None:
     """Create the files, or on any error or interruption take back all that was created."""
     created: list[Path] = []
-    try:
-        for name, content in files.items():
-            path = folder / name
-            for parent in reversed(path.parents):
-                if not parent.is_dir():
-                    parent.mkdir()
-                    created.append(parent)
-            with path.open("xb") as file:
-                created.append(path)
-                file.write(content)
-    except BaseException as error:
-        for path in reversed(created):
-            with suppress(OSError):
-                (path.rmdir if path.is_dir() else path.unlink)()
-        if isinstance(error, OSError):
+    with signals.held_back() as interruptions:  # one could fall between making a file and noting it, or in `_remove`
+        try:
+            for name, content in files.items():
+                path = folder / name
+                for parent in reversed(path.parents):
+                    if not parent.is_dir():
+                        parent.mkdir()
+                        created.append(parent)
+                with path.open("xb") as file:
+                    created.append(path)
+                    file.write(content)
+        except BaseException as error:
+            _remove(created)
+            if not isinstance(error, OSError):
+                raise
             cause = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
             raise WorkspaceError(f"cannot create {error.filename or folder}: {cause}. Nothing was written") from None
-        raise
+        if interruptions:
+            _remove(created)
+
+
+def _remove(created: list[Path]) -> None:
+    for path in reversed(created):
+        with suppress(OSError):
+            (path.rmdir if path.is_dir() else path.unlink)()

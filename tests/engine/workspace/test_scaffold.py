@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -81,3 +82,24 @@ def test_an_interrupted_init_leaves_nothing(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         scaffold.copy_workspace(tmp_path / "new" / "deeper")
     assert tree(tmp_path) == {}
+
+
+@pytest.mark.parametrize("step", ["mkdir", "open"])
+@pytest.mark.parametrize("command", ["new", "init"])
+def test_ctrl_c_just_after_any_step_leaves_nothing(folder, monkeypatch, command, step):
+    real, before = getattr(Path, step), tree(folder.root)
+
+    def and_then_ctrl_c(path, *arguments, **options):
+        result = real(path, *arguments, **options)
+        if step == "mkdir" or arguments == ("xb",):
+            signal.raise_signal(signal.SIGINT)
+        return result
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
+    try:
+        with monkeypatch.context() as patches, pytest.raises(KeyboardInterrupt):
+            patches.setattr(Path, step, and_then_ctrl_c)
+            scaffold.new_paper("demo") if command == "new" else scaffold.copy_workspace(folder.root / "copy")
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert tree(folder.root) == before

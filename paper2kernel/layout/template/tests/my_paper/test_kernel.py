@@ -28,6 +28,5 @@ def test_the_kernel_equals_the_reference_up_to_rounding(row, block):
 
 @pytest.mark.claim("my_paper.kernel", kind="kernel")
 @pytest.mark.parametrize("N", [1, 4, 9])
-def test_the_kernel_is_the_mean_for_all_real_inputs(N, record_property):
+def test_the_kernel_is_the_mean_for_all_real_inputs(N):
     verify(lambda x: kernel.row_means(x, block=4), lambda x: x.sum(axis=1) / N, torch.randn(2, N)).require()
-    record_property("detail", f"2 × {N}")

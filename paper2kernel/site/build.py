@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +10,9 @@ from pathlib import Path
 import paper2kernel
 from paper2kernel import workspace
 
+from . import folder
 from .edits import tolerating_links
 from .page import SiteError
-
-_SIGNATURE = ("index.html", "assets/iframe-worker.js", "STIXTwoMath-Regular.ttf")
-"""Files by which we know a site of ours, whichever generator built it."""
 
 
 def _config_file() -> str:
@@ -25,18 +22,13 @@ def _config_file() -> str:
     return str(file)
 
 
-def _contents(folder: Path) -> list[Path]:
-    """What a build replaces. Hidden entries, such as .git and .nojekyll, stay."""
-    return [entry for entry in folder.glob("*") if not entry.name.startswith(".")]
-
-
 def _refuse_unless_replaceable(out: Path) -> None:
     for kept in (Path(paper2kernel.__file__).resolve().parent, workspace.root() / "docs"):
         if out.is_relative_to(kept):
             raise SiteError(f"{out} is inside {kept}: choose another folder with --out")
     if out.exists() and not out.is_dir():
         raise SiteError(f"{out} is a file: choose a folder with --out")
-    if _contents(out) and not all((out / name).is_file() for name in _SIGNATURE):
+    if not folder.is_empty_or_ours(out):
         raise SiteError(f"{out} is not empty and is not a site that we built: choose another folder with --out")
 
 
@@ -54,6 +46,8 @@ def _mkdocs(*, serving: bool) -> Iterator[None]:
     try:
         with tolerating_links():
             yield
+    except RecursionError:
+        raise SiteError("mkdocs.yml, a .nav.yml or a page is nested too deeply for Python to read") from None
     except (MkDocsException, OSError) as error:
         cause = error.__context__ if isinstance(error.__context__, SiteError) else error
         raise SiteError(str(cause).strip()) from error
@@ -70,14 +64,7 @@ def build(out: Path) -> Path:
     _refuse_unless_replaceable(out)
     with _mkdocs(serving=False), tempfile.TemporaryDirectory(prefix="paper2kernel-site-") as fresh:
         run(load_config(_config_file(), site_dir=fresh, strict=True))
-        out.mkdir(parents=True, exist_ok=True)
-        for entry in _contents(out):
-            if entry.is_dir() and not entry.is_symlink():
-                shutil.rmtree(entry)
-            else:
-                entry.unlink()
-        for entry in Path(fresh).iterdir():
-            shutil.move(entry, out / entry.name)
+        folder.replace_site(out, Path(fresh))
     return out / "index.html"
 
 

@@ -24,6 +24,45 @@ def test_a_rebuild_drops_old_pages_and_keeps_hidden_files(small, tmp_path):
     assert 'href="new.html"' in (out / "index.html").read_text()
 
 
+@pytest.mark.parametrize("listed", [True, False], ids=["ours", "the first release's"])
+def test_a_rebuild_deletes_only_what_a_build_wrote(small, tmp_path, listed):
+    out = tmp_path / "out"
+    (small / "docs/part").mkdir()
+    for page in ("old.md", "part/old.md", "taken.md"):
+        (small / "docs" / page).write_text("# Old\n")
+    build(out)
+    for page in ("old.md", "part/old.md", "taken.md"):
+        (small / "docs" / page).unlink()
+    for listing in () if listed else out.glob(".*.json"):
+        listing.unlink()
+    mine = ["CNAME", "notes/thesis.tex", "assets/mine.css", "mine.html", "taken.html"]
+    for file in mine:
+        (out / file).parent.mkdir(exist_ok=True)
+        (out / file).write_text("only copy")
+    for _ in range(2):
+        build(out)
+        assert [(out / file).read_text() for file in mine] == ["only copy"] * len(mine)
+        assert not (out / "old.html").exists() and not (out / "part").exists()
+
+
+@pytest.mark.parametrize(("mine", "page"), [("notes.html", "notes.md"), ("notes", "notes/one.md")])
+def test_a_new_page_never_takes_the_place_of_a_users_file(small, tmp_path, mine, page):
+    home = build(tmp_path / "out")
+    before = home.read_text()
+    (home.parent / mine).write_text("only copy")
+    (small / "docs" / page).parent.mkdir(exist_ok=True)
+    (small / "docs" / page).write_text("# Notes\n")
+    with pytest.raises(SiteError, match=f"holds {mine}, which we did not write"):
+        build(home.parent)
+    assert (home.parent / mine).read_text() == "only copy" and home.read_text() == before
+
+
+def test_a_configuration_that_is_too_deep_is_named(small, tmp_path):
+    (small / "mkdocs.yml").write_text("site_name: " + "[" * 1000 + "]" * 1000)
+    with pytest.raises(SiteError, match="nested too deeply"):
+        build(tmp_path / "out")
+
+
 def test_a_folder_of_the_users_is_left_alone(small, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/index.html").write_text("mine")

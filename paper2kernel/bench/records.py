@@ -4,13 +4,14 @@ import itertools
 import json
 import re
 import statistics
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from paper2kernel import workspace
+from paper2kernel.layout import limits
 from paper2kernel.workspace import WorkspaceError
 
 from . import freshness
@@ -83,7 +84,7 @@ class Record:
 
 
 class Measurement(NamedTuple):
-    """A record as evidence for a claim."""
+    """How fresh a record that bears on a claim is."""
 
     claim: str
     status: Status
@@ -109,7 +110,10 @@ def write(record: Record, out: Path) -> Path:
 
 
 def read(path: Path) -> Record:
-    return _parse(path, path.read_bytes())
+    try:
+        return _parse(path, limits.read(path, 64 * limits.MIB))
+    except limits.PastLimit as error:
+        raise WorkspaceError(f"{path} {error}. Restore the record, or move it away") from None
 
 
 @lru_cache(maxsize=256)
@@ -117,7 +121,9 @@ def _parse(path: Path, data: bytes) -> Record:
     from pydantic import TypeAdapter, ValidationError
 
     try:
-        fields = json.loads(data)
+        fields = limits.parse_json(data)
+    except limits.PastLimit:
+        raise
     except ValueError as error:
         raise WorkspaceError(f"{path} is not a benchmark record: {error}. Restore it, or move it away") from None
     found = fields.get("format") if isinstance(fields, dict) else None
@@ -137,15 +143,20 @@ def newest() -> dict[str, Record]:
     return {record.suite: record for record in records}
 
 
-def measurements(slugs: Container[str] | None = None) -> list[Measurement]:
-    """What the newest records say for the claims of these papers, or of all."""
-    chosen = [r for r in newest().values() if any(slugs is None or c.partition(".")[0] in slugs for c in r.claims)]
+def standing(records: Sequence[Record]) -> list[tuple[Status, str]]:
+    """Whether each record still describes the code, and where and when it was made."""
     found = []
-    for record, (state, reason) in zip(chosen, freshness.of(chosen), strict=True):
+    for record, (state, reason) in zip(records, freshness.of(records), strict=True):
         when = f"{record.gpu}, {record.time[:10]}"
-        detail = f"measured on {when}, but {reason}" if reason else when
-        found += [Measurement(claim, _STATUS[state], detail) for claim in record.claims]
+        found.append((_STATUS[state], f"measured on {when}, but {reason}" if reason else when))
     return found
+
+
+def measurements(slugs: Container[str] | None = None) -> list[Measurement]:
+    """The standing of the newest records for the claims of these papers, or of all. `conditions` judges the figures."""
+    chosen = [r for r in newest().values() if any(slugs is None or c.partition(".")[0] in slugs for c in r.claims)]
+    pairs = zip(chosen, standing(chosen), strict=True)
+    return [Measurement(claim, *state) for record, state in pairs for claim in record.claims]
 
 
 def mean_ratio(rows: Iterable[Row], name: str, peer: str) -> float:

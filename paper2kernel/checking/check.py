@@ -14,8 +14,8 @@ from paper2kernel.checking.evidence import promised
 from paper2kernel.workspace import WorkspaceError
 
 
-def check(slugs: Sequence[str], as_json: bool) -> int:
-    """Check the named papers, or all. Returns the exit status."""
+def check(slugs: Sequence[str], as_json: bool, time_limit: float) -> int:
+    """Check the named papers, or all. Returns the exit status. `time_limit` is in seconds, for each check."""
     errors = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
     chosen = _choose(slugs)
     papers, problems = inventory.survey(chosen)
@@ -24,7 +24,7 @@ def check(slugs: Sequence[str], as_json: bool) -> int:
     for paper in papers:
         store.read(paper.slug)  # refuses results of a newer format before they are overwritten
     with _progress(errors) as progress:
-        fresh = runner.run([paper.slug for paper in papers], progress)
+        fresh = runner.run([paper.slug for paper in papers], progress, time_limit)
     try:
         for slug, modules in fresh.items():
             store.write(slug, modules)

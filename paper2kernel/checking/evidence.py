@@ -2,9 +2,10 @@
 
 import ast
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from paper2kernel import workspace
 
@@ -39,6 +40,9 @@ class Evidence:
     device: str | None = None  # "CPU" or "GPU"
     uses: tuple[str, ...] = ()  # the theorems that a proof rests on
     reason: str = ""  # why it did not pass
+    shapes: tuple[str, ...] = ()  # of the inputs of each call of `verify`
+    caveats: tuple[str, ...] = ()  # what its badge must add, such as "stable waived"
+    warnings: tuple[str, ...] = ()  # about a theorem that is proved
 
     @property
     def where(self) -> str:
@@ -59,22 +63,49 @@ def kind_of_file(file: str) -> Kind:
     return "proof" if file.startswith("derivations/") else "property"
 
 
+def out_of_time(seconds: float) -> str:
+    """The reason given for a check that was stopped."""
+    return f"it was stopped after {seconds:g} seconds. If it needs longer, give `check` a larger --time-limit"
+
+
+class Declaration(NamedTuple):
+    """A call of `theorem`, `erratum` or `claim` in a module's text."""
+
+    evidence: Evidence
+    lines: range = range(0)
+    decorates: bool = False
+    is_local: bool = False  # a theorem that a proof or a test makes for its own use
+
+
 def promised(file: str) -> list[Evidence]:
     """The evidence that a module's text declares, as "not run". This is all we know of one that cannot be imported."""
+    return [declaration.evidence for declaration in declarations(file) if not declaration.is_local]
+
+
+def declarations(file: str) -> Iterator[Declaration]:
+    """Those that name a claim by a literal id."""
     text = (workspace.root() / file).read_bytes()
     try:
-        tree = ast.parse(text)
-    except (SyntaxError, ValueError):
+        nodes = list(ast.walk(ast.parse(text)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         calls = re.findall(r"""\b(theorem|erratum|claim)\(\s*["']([\w.]+)["']""", text.decode(errors="replace"))
-        return [Evidence(_DECLARING[function], "not run", (claim,), file=file) for function, claim in calls]
-    return [found for node in ast.walk(tree) if isinstance(node, ast.Call) and (found := _declared_by(node, file))]
+        yield from (Declaration(Evidence(_DECLARING[name], "not run", (claim,), file=file)) for name, claim in calls)
+        return
+    decorators = {decorator for node in nodes for decorator in getattr(node, "decorator_list", ())}
+    functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
+    if file.startswith("derivations/"):
+        functions = [function for function in functions if "proof" in map(_kind_of_call, function.decorator_list)]
+    local = {node for function in functions for statement in function.body for node in ast.walk(statement)}
+    for call in nodes:
+        if isinstance(call, ast.Call) and (kind := _kind_of_call(call)):
+            arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+            words = [node.value for node in arguments if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+            if claims := tuple(filter(_FULL_ID.fullmatch, words)):
+                evidence = Evidence("kernel" if "kernel" in words else kind, "not run", claims, "", file, call.lineno)
+                lines = range(call.lineno, (call.end_lineno or call.lineno) + 1)
+                yield Declaration(evidence, lines, call in decorators, kind != "property" and call in local)
 
 
-def _declared_by(call: ast.Call, file: str) -> Evidence | None:
-    kind = _DECLARING.get(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
-    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-    words = [node.value for node in arguments if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-    claims = tuple(filter(_FULL_ID.fullmatch, words))
-    if kind is None or not claims:
-        return None
-    return Evidence("kernel" if "kernel" in words else kind, "not run", claims, file=file, line=call.lineno)
+def _kind_of_call(node: ast.AST) -> Kind | None:
+    function = getattr(node, "func", None)
+    return _DECLARING.get(getattr(function, "attr", None) or getattr(function, "id", ""))

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from paper2kernel import layout, workspace
-from paper2kernel.bench import records
+from paper2kernel.bench import conditions
 from paper2kernel.checking import inventory, store
-from paper2kernel.checking.evidence import PASSED_AS, Evidence, Kind, Status
+from paper2kernel.checking.evidence import PASSED_AS, Evidence, Kind, Status, promised
 from paper2kernel.checking.inventory import Paper
 
 _WORST_FIRST: tuple[Status, ...] = ("failed", "stale", "passed")
@@ -20,13 +20,15 @@ class Badge:
     kind: Kind
     status: Status
     detail: str  # what a pass covered, or the reason for any other status
+    caveats: tuple[str, ...] = ()
+    shapes: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
-        """Such as "proved" or "property not run"."""
-        if (self.kind, self.status) == ("measurement", "not run"):
-            return "measured, freshness unknown"
-        return PASSED_AS[self.kind] if self.status == "passed" else f"{self.kind} {self.status}"
+        """Such as "proved", "property not run" or "measured, no condition checked"."""
+        if self.status == "passed" or "freshness unknown" in self.caveats:
+            return ", ".join([PASSED_AS[self.kind], *self.caveats])
+        return f"{self.kind} {self.status}"
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class ClaimResult:
         for kind in PASSED_AS:
             worst = [status for status in _WORST_FIRST if (kind, status) in groups][:1]
             shown: list[Status] = [*worst, "not run"]
-            badges += [Badge(kind, status, _sum_up(groups[kind, status])) for status in shown if groups[kind, status]]
+            badges += [_badge(groups[kind, status]) for status in shown if groups[kind, status]]
         return badges
 
 
@@ -79,25 +81,25 @@ def gather(
     wanted = {paper.slug for paper in papers}
     own = {slug: list(_evidence(slug, fresh.get(slug), wanted)) for slug in layout.slugs()}
     by_claim = defaultdict(list)
-    for evidence in (*(evidence for found in own.values() for evidence in found), *measured):
+    for evidence in (*(evidence for found in own.values() for evidence in found), *_loose(), *measured):
         for claim in evidence.claims:
             by_claim[claim].append(evidence)
     results = []
     for paper in papers:
         claims = {f"{paper.slug}.{claim.id}": claim for claim in paper.claims}
         rows = [ClaimResult(id, c.place, c.statement, c.source, c.unchecked, by_claim[id]) for id, c in claims.items()]
-        results.append(PaperResult(paper, rows, own[paper.slug]))
+        failed = (e for e in measured if e.status == "failed" and e.claims[0].startswith(f"{paper.slug}."))
+        results.append(PaperResult(paper, rows, [*own[paper.slug], *failed]))
     return results
 
 
 def measurements(slugs: Container[str] | None = None) -> list[Evidence]:
     """The newest benchmark records, as evidence for the claims of these papers, or of all."""
-    return [
-        Evidence("measurement", status, (claim,), detail=detail)
-        if status == "passed"
-        else Evidence("measurement", status, (claim,), reason=detail)
-        for claim, status, detail in records.measurements(slugs)
-    ]
+    found = []
+    for claim, status, text, caveats, file, line in conditions.judgements(slugs):
+        evidence = Evidence("measurement", status, (claim,), file=file, line=line, caveats=caveats)
+        found.append(replace(evidence, detail=text) if status == "passed" else replace(evidence, reason=text))
+    return found
 
 
 def _evidence(slug: str, fresh: dict[str, store.Checked] | None, wanted: set[str]) -> Iterator[Evidence]:
@@ -111,9 +113,23 @@ def _evidence(slug: str, fresh: dict[str, store.Checked] | None, wanted: set[str
             yield from store.current(file, checked)
 
 
+def _loose() -> Iterator[Evidence]:
+    """What is declared beside the papers' folders, where `check` does not look."""
+    for part in ("derivations", "tests"):
+        for path in sorted((workspace.root() / part).glob("[!.]*.py")):
+            reason = f"{part}/{path.name} is in no paper's folder: move it into {part}/<slug>/"
+            yield from (replace(evidence, reason=reason) for evidence in promised(f"{part}/{path.name}"))
+
+
 def _mentions(file: str, slugs: set[str]) -> bool:
     text = (workspace.root() / file).read_text(encoding="utf-8", errors="replace")
     return any(f"{quote}{slug}." in text for slug in slugs for quote in "\"'")
+
+
+def _badge(group: list[Evidence]) -> Badge:
+    caveats = tuple(dict.fromkeys(caveat for evidence in group for caveat in evidence.caveats))
+    shapes = tuple(dict.fromkeys(shape for e in group if e.status == "passed" for shape in e.shapes))
+    return Badge(group[0].kind, group[0].status, _sum_up(group), caveats, shapes)
 
 
 def _sum_up(group: list[Evidence]) -> str:

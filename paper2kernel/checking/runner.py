@@ -2,10 +2,13 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,27 +16,35 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from paper2kernel import layout, workspace
-from paper2kernel.checking import store
-from paper2kernel.checking.evidence import Evidence, Stage, promised
+from paper2kernel.checking import reads, store
+from paper2kernel.checking.evidence import Evidence, Stage, out_of_time, promised
+from paper2kernel.checking.reads import Read
+from paper2kernel.layout import signals
 from paper2kernel.workspace import WorkspaceError
 
 _CHECKS_PER_WORKER = 8  # below this, a second process spends longer importing torch than it saves
 _MAX_WORKERS = 4  # each holds torch and compiles its own kernels
+_GRACE = 4  # seconds past its limit for a check to stop by itself
+_START = 30  # seconds for pytest to start, however short the limit
 _EVIDENCE = TypeAdapter(Evidence)
 
 Progress = Callable[[int, int, str], None]
 """Called now and then with the number of checks that have ended, their total, and the name of a running one."""
 
 
-def run(slugs: Sequence[str], progress: Progress) -> dict[str, dict[str, store.Checked]]:
+def run(slugs: Sequence[str], progress: Progress, time_limit: float) -> dict[str, dict[str, store.Checked]]:
     """The evidence of each paper's modules. Sources are hashed first, so an edit made meanwhile leaves it stale."""
     files = {slug: layout.evidence_files(slug) for slug in slugs}
     hashes = {file: store.source_hash(file) for group in files.values() for file in group}
-    logged = _pytest(slugs, sum(len(promised(file)) for file in hashes), progress) if hashes else []
-    return {
-        slug: {file: store.Checked(fingerprint=hashes[file], evidence=_of_module(file, logged)) for file in group}
-        for slug, group in files.items()
-    }
+    checks = sum(len(promised(file)) for file in hashes)
+    logged, read = _pytest(slugs, checks, progress, time_limit) if hashes else ([], [])
+    read = reads.unforeseen(read)
+
+    def checked(file: str) -> store.Checked:
+        behind = reads.behind(reads.imported_by(store.with_conftests(file)), read)
+        return store.Checked(fingerprint=hashes[file], evidence=_of_module(file, logged), reads=behind)
+
+    return {slug: {file: checked(file) for file in group} for slug, group in files.items()}
 
 
 def _of_module(file: str, logged: list[Evidence]) -> list[Evidence]:
@@ -49,12 +60,14 @@ def _of_module(file: str, logged: list[Evidence]) -> list[Evidence]:
 
 
 class _Log:
-    """Follows the files that the plugin writes."""
+    """Follows the files that the plugin writes, one for each process."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.offsets: dict[Path, int] = {}
         self.latest: dict[tuple[str, str], tuple[int, Evidence]] = {}
+        self.running: dict[int, tuple[float, Evidence]] = {}  # by process: since when, and what
+        self.last_heard = time.monotonic()
 
     def catch_up(self) -> None:
         for path in self.folder.glob("*.jsonl"):
@@ -63,39 +76,101 @@ class _Log:
                 *lines, unfinished = file.read().split(b"\n")
                 self.offsets[path] = file.tell() - len(unfinished)
             for entry in map(json.loads, lines):
-                stage, evidence = entry.pop("stage"), _EVIDENCE.validate_python(entry)
-                key = evidence.file, evidence.name
-                if key not in self.latest or stage >= self.latest[key][0]:
-                    self.latest[key] = stage, evidence
+                self.note(int(path.stem), entry.pop("stage"), _EVIDENCE.validate_python(entry))
+
+    def note(self, process: int, stage: int, evidence: Evidence) -> None:
+        self.last_heard, key = time.monotonic(), (evidence.file, evidence.name)
+        if key not in self.latest or stage >= self.latest[key][0]:
+            self.latest[key] = stage, evidence
+        self.running.pop(process, None)
+        if stage == Stage.STARTED:
+            self.running[process] = self.last_heard, evidence
 
     def report(self, progress: Progress) -> None:
         stages = [stage for stage, evidence in self.latest.values() if evidence.name]
-        running = (evidence.name or evidence.file for stage, evidence in self.latest.values() if stage == Stage.STARTED)
+        running = (evidence.name or evidence.file for _, evidence in self.running.values())
         progress(stages.count(Stage.ENDED), len(stages), next(running, ""))
 
+    def reads(self) -> list[Read]:
+        texts = (path.read_bytes() for path in self.folder.glob("*.reads"))
+        return [Read(*json.loads(line)) for text in texts for line in text.split(b"\n")[:-1]]
 
-def _pytest(slugs: Sequence[str], checks: int, progress: Progress) -> list[Evidence]:
+
+def _pytest(
+    slugs: Sequence[str], checks: int, progress: Progress, time_limit: float
+) -> tuple[list[Evidence], list[Read]]:
+    """The evidence that was logged, and what was read."""
     with tempfile.TemporaryDirectory(prefix="paper2kernel-") as name:
         folder = Path(name)
         log = _Log(folder)
-        command = _command(slugs, checks, folder)
-        with (folder / "output").open("wb") as output:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            process = subprocess.Popen(command, cwd=workspace.root(), env=_environment(folder), **streams)  # type: ignore[call-overload]
-        try:
-            while not _ended(process):
-                log.catch_up()
-                log.report(progress)
-        finally:
-            process.terminate()
-            process.wait()
+        with _started(_command(slugs, checks, folder, time_limit), folder) as process:
+            is_stuck = _follow(process, log, progress, time_limit)
         log.catch_up()
         log.report(progress)
         logged = [evidence for _, evidence in log.latest.values()]
-        if process.returncode not in (0, 5) and all(evidence.status != "failed" for evidence in logged):  # 5: no tests
+        is_whole = bool(logged) and all(stage == Stage.ENDED for stage, _ in log.latest.values())
+        is_orderly = is_whole if is_stuck else process.returncode in (0, 5)  # 5: no tests
+        if not is_orderly and all(evidence.status != "failed" for evidence in logged):
             tail = (folder / "output").read_text(errors="replace").strip().splitlines()[-30:]
-            raise WorkspaceError("\n".join([f"pytest stopped with status {process.returncode}:", *tail]))
-        return logged
+            stuck = "pytest ran past --time-limit outside any check, as in a conftest.py, and was stopped."
+            raise WorkspaceError(
+                "\n".join([stuck if is_stuck else f"pytest stopped with status {process.returncode}:", *tail])
+            )
+        return logged, log.reads()
+
+
+@contextmanager
+def _started(command: list[str], folder: Path) -> Iterator[subprocess.Popen[bytes]]:
+    """pytest, in a process group of its own. However the block ends, so does all that is in the group."""
+    with (folder / "output").open("wb") as output:
+        process = subprocess.Popen(
+            command,
+            cwd=workspace.root(),
+            env=_environment(folder),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        with signals.held_back():
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
+            process.wait()
+
+
+def _follow(process: subprocess.Popen[bytes], log: _Log, progress: Progress, time_limit: float) -> bool:
+    """Wait for pytest, and kill a worker that its own alarm has not stopped. Returns whether pytest is stuck."""
+    try:
+        while not _ended(process):
+            log.catch_up()
+            log.report(progress)
+            for worker, (since, evidence) in list(log.running.items()):
+                if not _is_in_group(worker, process):  # it has died, and is on record as such
+                    del log.running[worker]
+                elif time.monotonic() - since > time_limit + _GRACE:
+                    log.note(worker, Stage.ENDED, replace(evidence, reason=out_of_time(time_limit)))
+                    if not evidence.name:  # an import: the next worker would hang there too
+                        return True
+                    with suppress(ProcessLookupError):
+                        os.kill(worker, getattr(signal, "SIGKILL", signal.SIGTERM))
+            if time.monotonic() - log.last_heard > max(time_limit, _START) + 2 * _GRACE:
+                return True
+    except (KeyboardInterrupt, SystemExit):
+        log.catch_up()
+        places = [f"{evidence.name} at {evidence.where}".removeprefix(" at ") for _, evidence in log.running.values()]
+        print(f"Stopped{' while running ' * bool(places)}{', '.join(places)}. Nothing was stored.", file=sys.stderr)
+        raise
+    return False
+
+
+def _is_in_group(worker: int, leader: subprocess.Popen[bytes]) -> bool:
+    try:
+        return os.name != "posix" or os.getpgid(worker) == leader.pid
+    except ProcessLookupError:
+        return False
 
 
 def _ended(process: subprocess.Popen[bytes]) -> bool:
@@ -106,7 +181,7 @@ def _ended(process: subprocess.Popen[bytes]) -> bool:
     return True
 
 
-def _command(slugs: Sequence[str], checks: int, log: Path) -> list[str]:
+def _command(slugs: Sequence[str], checks: int, log: Path, time_limit: float) -> list[str]:
     root = workspace.root()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(cores, _MAX_WORKERS, checks // _CHECKS_PER_WORKER) if find_spec("xdist") else 1
@@ -115,7 +190,7 @@ def _command(slugs: Sequence[str], checks: int, log: Path) -> list[str]:
         *(sys.executable, "-P", "-m", "pytest", "-c", str(log / "pytest.ini"), "-q", "--tb=line"),
         *(f"--rootdir={root}", f"--confcutdir={root}", "--import-mode=importlib", "--continue-on-collection-errors"),
         *("-p", "paper2kernel.testing.plugin", "-p", "no:cacheprovider"),
-        *(f"--evidence-log={log}", f"--evidence-for={','.join(slugs)}"),
+        *(f"--evidence-log={log}", f"--evidence-for={','.join(slugs)}", f"--evidence-seconds={time_limit}"),
         *((f"--numprocesses={workers}", "--dist=worksteal") if workers > 1 else ()),
         *(part for part in ("derivations", "tests") if (root / part).is_dir()),
     ]

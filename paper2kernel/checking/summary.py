@@ -12,6 +12,8 @@ from paper2kernel.checking.results import ClaimResult, PaperResult
 
 _COLOURS: dict[Status, str] = {"passed": "green", "failed": "bold red", "not run": "yellow", "stale": "yellow"}
 _REASON_LINES = 14
+_REASONS_A_TEST = 3  # in full; of the others, the first line
+_SHAPES = 3
 
 
 def failures(results: Sequence[PaperResult]) -> list[Evidence]:
@@ -26,8 +28,9 @@ def print_summary(console: Console, results: Sequence[PaperResult]) -> None:
         width = max((len(claim.id) for claim in result.claims), default=0) - len(result.slug)
         for claim in result.claims:
             console.print(Text(f"  {claim.id.partition('.')[2]:{width}} ") + _badges(claim), soft_wrap=True)
+            _print_remarks(console, claim)
     evidence = _all_evidence(results)
-    pending = Counter((e.status, e.reason) for e in evidence if e.status in ("not run", "stale"))
+    pending = Counter((e.status, e.reason.partition("\n")[0]) for e in evidence if e.status in ("not run", "stale"))
     if pending:
         console.print()
     for (status, reason), count in pending.items():
@@ -46,25 +49,34 @@ def print_summary(console: Console, results: Sequence[PaperResult]) -> None:
 
 
 def print_failures(console: Console, failed: Sequence[Evidence]) -> None:
-    """Each failure with its claims and its reason. A test's cases, or checks with one cause, share an entry."""
-    by_test = defaultdict(list)
+    """Each failure with its claims and its reason. Checks that fail for one reason share an entry."""
+    by_reason = defaultdict(list)
     for evidence in failed:
-        by_test[evidence.where, evidence.name.partition("[")[0]].append(evidence)
-    by_reason: dict[str, list[Evidence]] = defaultdict(list)
-    for cases in by_test.values():
-        by_reason[cases[0].reason] += cases
+        by_reason[evidence.reason].append(evidence)
+    shown: Counter[str] = Counter()
     for reason, group in by_reason.items():
         first = group[0]
         claims = ", ".join(dict.fromkeys(claim for evidence in group for claim in evidence.claims)) or first.file
         console.print(Text.assemble("\n", ("FAILED ", "bold red"), (claims, "bold")), soft_wrap=True)
-        others = f", and {len(group) - 1} more" if len(group) > 1 else ""
+        others = f", and {len(group) - 1} more for the same reason" if len(group) > 1 else ""
         console.print(
             f"  {first.kind} {first.name}".rstrip() + f" at {first.where}" * bool(first.file) + others, soft_wrap=True
         )
+        shown[first.where] += 1
+        most = _REASON_LINES if shown[first.where] <= _REASONS_A_TEST else 1
         lines = [line[:300] for line in reason.splitlines() if line.strip()]
-        if len(lines) > _REASON_LINES:
-            lines[_REASON_LINES:] = [f"... for the rest, run: pytest {first.file}"]
+        if len(lines) > most:
+            lines[most:] = [f"... for the rest, run: pytest {first.file}"]
         console.print(textwrap.indent("\n".join(lines), "    "), soft_wrap=True)
+
+
+def _print_remarks(console: Console, claim: ClaimResult) -> None:
+    """What the claim's evidence leaves out, and any warning about its theorems."""
+    remarks = [(f"Note: {claim.unchecked}", "dim")] if claim.unchecked else []
+    for evidence in claim.evidence:
+        remarks += [(f"{evidence.name}: {text}", "yellow") for text in evidence.warnings if evidence.status == "passed"]
+    for text, style in remarks:
+        console.print(textwrap.indent(textwrap.fill(text, 100), " " * 6), style=style, soft_wrap=True)
 
 
 def _all_evidence(results: Sequence[PaperResult]) -> list[Evidence]:
@@ -77,5 +89,8 @@ def _badges(claim: ClaimResult) -> Text:
     badges = []
     for badge in claim.badges:
         tried = badge.detail.partition(";")[0] if (badge.kind, badge.status) == ("property", "passed") else ""
-        badges.append(Text.assemble((badge.label, _COLOURS[badge.status]), (f" ({tried})" if tried else "", "dim")))
+        if badge.kind == "kernel":
+            tried = f"{len(badge.shapes)} sets of shapes" if len(badge.shapes) > _SHAPES else "; ".join(badge.shapes)
+        colour = "yellow" if badge.status == "passed" and badge.caveats else _COLOURS[badge.status]
+        badges.append(Text.assemble((badge.label, colour), (f" ({tried})" if tried else "", "dim")))
     return Text(", ").join(badges) if badges else Text("cited, not checked", "dim")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from .core.terms import Context, ProofError, Substitution, Symbol, Term, fresh, lift, require, substitute
 from .printing import latex
+from .registry import enrol, enrolled_in
 from .script import Proof, caller, proposition_of
 from .search import Counterexample, Draw, try_out
 
@@ -64,6 +65,7 @@ class Declared:
         for symbol in (s for p in (self.statement, *self.given) for s in proposition_of(p).symbols):
             other = seen.setdefault((symbol.name, symbol.rank), symbol)
             require(other == symbol, "{}: two different symbols are both named {}", self.name, symbol.name)
+        enrol(self)
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.statement}" + (f", given {', '.join(map(str, self.given))}" if self.given else "")
@@ -295,6 +297,9 @@ def _hypotheses(given: Iterable[Term]) -> Context:
 
 
 def declared_in(module: ModuleType) -> list[Declared]:
-    """The theorems and errata that a module declares, in order, without those that it imports."""
+    """The theorems and errata that a module declares, in order, without those that it imports.
+
+    A derivation declares each that is made while it is imported, whether or not a name keeps it.
+    """
     found = (item for item in vars(module).values() if isinstance(item, Declared) and item.module == module.__name__)
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*enrolled_in(module), *found]))

@@ -1,16 +1,18 @@
 """Papers, their claims and the badges that the last check left. All text of a paper.toml is shown as plain text."""
 
 from collections import Counter
+from dataclasses import replace
 from html import escape
 
 from paper2kernel.checking import results
-from paper2kernel.checking.evidence import PASSED_AS
+from paper2kernel.checking.evidence import PASSED_AS, Evidence
 from paper2kernel.checking.results import Badge, ClaimResult, PaperResult
 
 from . import places
 from .page import Build, Page, choose
 
 PROVING = ("proof", "erratum")
+_SHAPES = 3
 
 
 def all_papers(build: Build) -> dict[str, PaperResult]:
@@ -23,7 +25,8 @@ def all_claims(build: Build) -> dict[str, ClaimResult]:
 
 def pill(badge: Badge, prefix: str = "") -> str:
     hint = f' title="{escape(badge.detail)}"' if badge.detail else ""
-    return f'<span class="p2k-badge {badge.status.replace(" ", "-")}"{hint}>{prefix}{badge.label}</span>'
+    tone = badge.status.replace(" ", "-") + " qualified" * bool(badge.caveats)
+    return f'<span class="p2k-badge {tone}"{hint}>{prefix}{escape(badge.label)}</span>'
 
 
 def note(text: str) -> str:
@@ -34,21 +37,34 @@ def place(claim: ClaimResult) -> str:
     return f"{claim.place}, {claim.source}" if claim.source else claim.place
 
 
+def _is_behind(evidence: Evidence, badge: Badge) -> bool:
+    return (evidence.kind, evidence.status) == (badge.kind, badge.status)
+
+
+def _shapes(badge: Badge) -> str:
+    """Those of the inputs that `verify` was given. Many are folded away."""
+    if len(badge.shapes) > _SHAPES:
+        listed = note("; ".join(badge.shapes))
+        return f"<details><summary>{len(badge.shapes)} sets of shapes</summary>{listed}</details>"
+    return f"<div>{note('Inputs: ' + '; '.join(badge.shapes))}</div>" if badge.shapes else ""
+
+
 def _row(page: Page, claim: ClaimResult) -> str:
     evidence = []
     for badge in claim.badges:
-        proofs = [places.id_of(each) for each in claim.evidence if each.name and each.kind == badge.kind]
+        proofs = [places.id_of(each) for each in claim.evidence if each.name and _is_behind(each, badge)]
         if badge.kind in PROVING and badge.status == "passed":
             names = Counter(map(places.short, proofs))
             links = (places.link(page, id, with_module=names[places.short(id)] > 1) for id in proofs)
             evidence.append(f'{pill(badge)} <span class="p2k-note">{", ".join(links)}</span>')
         else:
-            evidence.append(f"{pill(badge)} {note(badge.detail.replace('`', ''))}")
+            evidence.append(f"{pill(badge)} {note(badge.detail.replace('`', ''))}{_shapes(badge)}")
     evidence = evidence or ['<span class="p2k-badge">cited, not checked</span>']
     if claim.unchecked:
         evidence.append(note(claim.unchecked))
     heading = f"<strong>{escape(claim.place)}</strong> {note(' · '.join(filter(None, [claim.source, claim.id])))}"
-    return f"<div>{heading}<br>{escape(claim.statement)}</div><div>{'<br>'.join(evidence)}</div>"
+    lines = "".join(f"<div>{line}</div>" for line in evidence)
+    return f"<div>{heading}<br>{escape(claim.statement)}</div><div>{lines}</div>"
 
 
 def table(page: Page, slug: str) -> str:
@@ -75,7 +91,7 @@ def citation(page: Page, slug: str) -> str:
 
 def _tally(result: PaperResult) -> str:
     """How many of the paper's claims carry each badge."""
-    tally = Counter(Badge(badge.kind, badge.status, "") for claim in result.claims for badge in claim.badges)
+    tally = Counter(replace(badge, detail="", shapes=()) for claim in result.claims for badge in claim.badges)
     ordered = sorted(tally, key=lambda badge: (badge.status != "passed", list(PASSED_AS).index(badge.kind)))
     pills = [pill(badge, f"{tally[badge]} " if badge.status == "passed" else f"{tally[badge]} × ") for badge in ordered]
     if cited := sum(not claim.evidence for claim in result.claims):

@@ -31,7 +31,8 @@ def short(id: str) -> str:
 
 def id_of(evidence: Evidence) -> str:
     """The id of the theorem that gave this evidence."""
-    return f"{evidence.file.removeprefix('derivations/').removesuffix('.py').replace('/', '.')}.{evidence.name}"
+    module = evidence.file.removeprefix("derivations/").removesuffix(".py").removesuffix("/__init__")
+    return f"{module.replace('/', '.')}.{evidence.name}"
 
 
 def page_naming(build: Build, id: str) -> str | None:

@@ -5,9 +5,9 @@ It imports neither pydantic, z3 nor torch, so that kernel tests run on a machine
 
 import importlib
 import importlib.util
+import os
 import re
 import sys
-from collections import Counter
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,10 @@ from hypothesis.internal.conjecture import engine
 from paper2kernel import layout, workspace
 from paper2kernel.layout.fingerprint import module_name
 
-from .plugin_log import EvidenceLog, causes, claims_of, explain, workspace_path
+from .plugin_earned import Earned
+from .plugin_limits import TimeLimit, end_with_parent
+from .plugin_log import EvidenceLog, causes, claims_of, explain
+from .plugin_paths import workspace_path
 
 if TYPE_CHECKING:
     from paper2kernel.proof import Declared
@@ -32,16 +35,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("paper2kernel")
     group.addoption("--evidence-log", type=Path, metavar="DIR", help="internal to `paper2kernel check`")
     group.addoption("--evidence-for", metavar="SLUGS", help="internal to `paper2kernel check`")
+    group.addoption("--evidence-seconds", type=float, help="internal to `paper2kernel check`")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """Choose the workspace before a conftest.py can import from it."""
+    """Choose the workspace before a conftest.py can import from it, and under `check` start the log."""
     try:
         workspace.activate(workspace.find(early_config.rootpath) or workspace.root())
     except workspace.WorkspaceError as error:
         raise pytest.UsageError(str(error)) from None
     pytest.register_assert_rewrite(f"{workspace.__name__}.tests")
+    options = early_config.known_args_namespace
+    if options.evidence_log:
+        early_config.pluginmanager.register(EvidenceLog(options.evidence_log, options.evidence_for.split(",")))
+        if os.name == "posix":
+            early_config.pluginmanager.register(TimeLimit(options.evidence_seconds))
+            end_with_parent()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -58,8 +68,7 @@ def pytest_configure(config: pytest.Config) -> None:
     settings.load_profile("quick")  # hypothesis's own plugin then applies --hypothesis-profile
     if config.getoption("--hypothesis-profile", None) in (None, "quick"):
         engine.MAX_SHRINKING_SECONDS = _SHRINKING_SECONDS
-    if folder := config.getoption("evidence_log"):
-        config.pluginmanager.register(EvidenceLog(folder))
+    config.pluginmanager.register(Earned())
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
@@ -97,11 +106,8 @@ class Derivation(pytest.File):
         except (Exception, SystemExit) as error:
             raise self.CollectError(f"cannot import {self.nodeid}: {explain(error)}") from error
         if proof := sys.modules.get("paper2kernel.proof"):  # a module that declares anything has imported it
-            seen: Counter[str] = Counter()
             for declared in proof.declared_in(module):
-                seen[declared.name] += 1  # errata are named after their claim, which may have several
-                suffix = f"[{seen[declared.name]}]" if seen[declared.name] > 1 else ""
-                yield Theorem.from_parent(self, name=declared.name + suffix, declared=declared)
+                yield Theorem.from_parent(self, name=declared.name, declared=declared)
 
 
 class Theorem(pytest.Item):
@@ -115,6 +121,7 @@ class Theorem(pytest.Item):
     def runtest(self) -> None:
         established = self.declared.check()
         self.user_properties += [("uses", established["uses"]), ("detail", established["detail"])]
+        self.user_properties.append(("warnings", [*established.get("assumes", ()), *established.get("warnings", ())]))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         from paper2kernel.proof import ProofError

@@ -16,8 +16,14 @@ from typing import Any
 
 import pytest
 
-from paper2kernel import workspace
+from paper2kernel import layout
 from paper2kernel.checking.evidence import PASSED_AS, Evidence, Stage, Status, kind_of_file
+
+from .plugin_earned import EARNED
+from .plugin_limits import OutOfTime
+from .plugin_missing import Census
+from .plugin_paths import workspace_path
+from .plugin_reads import Reads
 
 _Report = pytest.CollectReport | pytest.TestReport
 _DIED = "the process died while this was running"
@@ -26,7 +32,10 @@ _DIED = "the process died while this was running"
 class EvidenceLog:
     """A pytest plugin that writes the log."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, slugs: list[str]) -> None:
+        self.slugs, self.reads, self.census = slugs, Reads(folder), Census()
+        self.collected: list[pytest.Item] = []
+        self.loaded: dict[str, bool] = {}  # whether each module or folder could be collected
         self.file = folder / f"{os.getpid()}.jsonl"
         self.current = Evidence("property", "not run")  # of the running test
         self.allocations = 0  # on the GPU, before it
@@ -40,20 +49,42 @@ class EvidenceLog:
         file = workspace_path(collector.path)
         whole = Evidence(kind_of_file(file), "failed", file=file, reason=_DIED)
         if is_module := isinstance(collector, pytest.File):
+            self.reads.running = file
             self.write(Stage.STARTED, whole)
         report = yield
         if is_module or not report.passed:
+            self.loaded[file] = report.passed
             status, reason = _outcome(report, getattr(report, "call", None))
             self.write(Stage.ENDED, replace(whole, status=status, reason=reason))
         return report
 
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self.collected.append(item)
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.reads.running = ""
         for item in session.items:
             self.write(Stage.COLLECTED, replace(_describe(item), reason="the run ended before it"))
+        for item in set(self.collected) - set(session.items):
+            self.write(Stage.ENDED, replace(_describe(item), reason="a conftest.py or a plugin deselected it"))
+        helpers = [file for slug in self.slugs for file in self._helpers(slug)]
+        for file in helpers:
+            self.write(Stage.ENDED, Evidence("property", "passed", file=file))
+        sound = [file for file, is_loaded in self.loaded.items() if is_loaded]
+        for evidence in self.census.missing(sound + helpers, self.collected):
+            self.write(Stage.ENDED, evidence)
+
+    def _helpers(self, slug: str) -> list[str]:
+        """The modules that mark tests and are no test modules; but none if one that might use them did not load."""
+        if not all(is_loaded for file, is_loaded in self.loaded.items() if f"{file}/".startswith(f"tests/{slug}/")):
+            return []
+        files = layout.evidence_files(slug)
+        return [file for file in files if file.startswith("tests/") and not layout.is_test_module(file)]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self.current, self.allocations = _describe(item), _gpu_allocations()
+        self.reads.running = self.current.file
         self.write(Stage.STARTED, replace(self.current, status="failed", reason=_DIED))
         result = yield
         self.write(Stage.ENDED, self.current)
@@ -70,22 +101,16 @@ class EvidenceLog:
         if call.when == "call" and self.current.status == "passed":
             counts = re.findall(r"- (\d+) passing", getattr(item, "hypothesis_statistics", ""))
             device = "GPU" if _gpu_allocations() > self.allocations else "CPU"
+            self.current = replace(self.current, **item.stash.get(EARNED, {}))
             self.current = replace(
                 self.current,
                 detail="; ".join(dict.fromkeys(map(str, _properties(item, "detail")))),
                 uses=tuple(str(name) for names in _properties(item, "uses") for name in names),
+                warnings=tuple(str(text) for texts in _properties(item, "warnings") for text in texts),
                 examples=sum(map(int, counts)) if counts else None,
                 device=device if self.current.kind == "property" else None,
             )
         return report
-
-
-def workspace_path(path: Path) -> str:
-    """`path` as it is written within the workspace. A path outside it stays absolute."""
-    for candidate in (path, path.resolve()):
-        if candidate.is_relative_to(workspace.root()):
-            return candidate.relative_to(workspace.root()).as_posix()
-    return path.as_posix()
 
 
 def claims_of(item: pytest.Item) -> list[Any]:
@@ -105,6 +130,7 @@ def explain(error: BaseException) -> str:
     if isinstance(error, pytest.fail.Exception):
         return str(error)
     message = "\n".join([f"{type(error).__name__}: {error}".removesuffix(": "), *getattr(error, "__notes__", ())])
+    message = str(error) if isinstance(error, OutOfTime) else message
     frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         frames.append((error.filename, error.lineno))

@@ -104,7 +104,7 @@ def test_the_kernels_are_attention_for_all_real_inputs(record_property):
         # Not `stable`: the simulator certifies a shift that is a maximum of scores, and this is one of logsumexps.
         for name in ("equal", "in_bounds", "written", "race_free"):
             assert report.verdicts[name].status == "passed", str(report)
-    record_property("detail", "2 queries of 3 heads over one; 11 and 3 keys; d = 2; 1, 2 and 4 splits; not its range")
+    record_property("detail", "2 queries of 3 heads over one; 11 and 3 keys; d = 2; 1, 2 and 4 splits")
 
 
 @pytest.mark.claim("flash_decoding.one_read")

@@ -7,6 +7,8 @@ from typing import Any, get_args
 import numpy as np
 import torch
 
+from paper2kernel.witness import witnessed
+
 from ..errors import Unsupported
 from ..numbers import algebra
 from ..numbers.exact import Exact, Undefined, same
@@ -19,6 +21,7 @@ _ATTEMPTS = 16  # random inputs on which to look for a counterexample
 _FOLDED = "A constant may be rounded differently on the two sides."
 
 
+@witnessed
 def verify(
     launcher: Callable[..., Any], formula: Callable[..., Any], *inputs: Any, mode: Mode = "exact", seed: int = 0
 ) -> Report:

@@ -41,7 +41,8 @@ def leaky():
     raise RuntimeError("leak")
 
 @pytest.mark.claim("demo.teardown")
-def test_teardown(leaky): ...
+def test_teardown(leaky):
+    assert leaky is None
 
 @pytest.mark.claim("demo.late_triton")
 def test_late_triton():
@@ -65,7 +66,7 @@ OUTCOMES = {  # claim: status, part of the reason
 }
 
 
-def module(claim, top="", body="pass"):
+def module(claim, top="", body="assert os.sep"):
     return f'import os, pytest\n{top}\n@pytest.mark.claim("{claim}")\ndef test_it():\n    {body}\n'
 
 
@@ -129,6 +130,17 @@ def test_a_failure_exits_1_and_the_summary_names_claim_and_reason(troubled):
     assert "FAILED demo.false\n  property test_false at tests/demo/test_all.py:9\n" in done.stdout
     assert "tests/demo/test_all.py:14: unknown claim 'demo.hold' (did you mean 'holds'?)" in done.stdout
     assert "tested (25 examples on CPU)" in done.stdout
+
+
+def test_the_summary_shows_every_reason_and_each_claims_note(make_folder):
+    folder = make_folder()
+    folder.paper("demo", "one")
+    folder.edit("papers/demo/paper.toml", "place =", 'unchecked = "Only [small] sizes."\nplace =')
+    cases = '@pytest.mark.parametrize("x", [0, "text", 0.0, False])\n@pytest.mark.claim("demo.one")\n'
+    folder.write("tests/demo/test_it.py", f"import pytest\n{cases}def test_it(x):\n    assert 1 / x\n")
+    said = folder.run("check").stdout
+    assert "ZeroDivisionError" in said and "TypeError" in said and "more for the same reason" in said
+    assert "property failed\n      Note: Only [small] sizes.\n" in said
 
 
 def test_one_paper_is_checked_alone_whatever_pytest_options_are_set(troubled):

@@ -4,28 +4,23 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from . import reading
 from .core.terms import Context, ProofError, Substitution, Symbol, Term, fresh, lift, require, substitute
 from .printing import latex
 from .registry import enrol, enrolled_in
 from .script import Proof, caller, proposition_of
-from .search import Counterexample, Draw, try_out
+from .search import Counterexample, Draw, Trial, try_out
 
 if TYPE_CHECKING:
     from .core.rules import Sequent
 
 _RELATIONS = {"=": "=", "<=": r"\le", ">=": r"\ge", "": ""}
-_DOMAINS = {
-    "size": r"# \in \{1, 2, \dots\}",
-    "positive": "# > 0",
-    "bit": r"# \in \{0, 1\}",
-    "edges": r"0 = #_{0} < #_{1} < \cdots",
-}
 
 
 @dataclass(frozen=True)
@@ -87,33 +82,19 @@ class Declared:
         return latex(self.statement)
 
     @property
+    def stated_latex(self) -> list[str]:
+        """The hypotheses as written, followed by the domain of each symbol that is not just any real."""
+        return [*map(latex, self.given), *reading.domains((self.statement, *self.given))]
+
+    @property
     def hypotheses_latex(self) -> list[str]:
-        """The hypotheses, followed by the domain of each symbol that is not just any real or any integer."""
-        groups: dict[tuple[str, str], list[str]] = {}
-        for symbol in sorted(set(self._symbols()), key=lambda symbol: symbol.name):
-            if symbol.domain in _DOMAINS:
-                groups.setdefault((symbol.domain, symbol.name * (symbol.domain == "edges")), []).append(symbol.name)
-        domains = [_DOMAINS[domain].replace("#", ", ".join(names)) for (domain, _), names in groups.items()]
-        return [*map(latex, self.given), *domains]
+        """All that the statement rests on."""
+        return self.stated_latex
 
     @property
     def definitions(self) -> list[Symbol]:
         """The defined symbols that the statement rests on, each after those that it uses."""
-        return [symbol for symbol in dict.fromkeys(self._symbols()) if symbol.definition]
-
-    def _symbols(self) -> Iterator[Symbol]:
-        seen = set()
-
-        def visit(term: Term) -> Iterator[Symbol]:
-            for symbol in (part.value for part in term.walk() if part.op == "entry"):
-                if symbol not in seen:
-                    seen.add(symbol)
-                    for part in (symbol.definition.start, symbol.definition.body) if symbol.definition else ():
-                        yield from () if part is None else visit(part)
-                    yield symbol
-
-        for proposition in (self.statement, *self.given):
-            yield from visit(proposition)
+        return [symbol for symbol in reading.symbols_of((self.statement, *self.given)) if symbol.definition]
 
     def _repr_latex_(self) -> str:
         given = r" \qquad\text{given}\quad " + r",\; ".join(self.hypotheses_latex) if self.hypotheses_latex else ""
@@ -133,6 +114,13 @@ class Theorem(Declared):
         proof = Proof(self.statement)
         self.write(proof)
         return proof
+
+    @property
+    def hypotheses_latex(self) -> list[str]:
+        """All that the statement rests on. If it is about a loop, only checking the proof can tell."""
+        has_loops = any(p.loops for p in (self.statement, *self.given))
+        granted = self._outcome.granted if has_loops and isinstance(self._outcome, _Checked) else {}
+        return [*self.stated_latex, *(reading.assumption(loop, as_latex=True) for loop in granted)]
 
     @property
     def lines(self) -> list[Line]:
@@ -176,17 +164,18 @@ class Theorem(Declared):
         """The core's certificate. The proof is checked once."""
         if isinstance(self._outcome, ProofError):
             raise ProofError(str(self._outcome))
-        return self._outcome[0]
+        return self._outcome.sequent
 
     @cached_property
-    def _outcome(self) -> tuple[Sequent, int] | ProofError:
+    def _outcome(self) -> _Checked | ProofError:
         from .checker import Checker
 
         if self in _in_progress:
             raise ProofError(f"the proof of {self.name} rests on itself")
         _in_progress.add(self)
+        checker = Checker(self.name, self.draw)
         try:
-            sequent = Checker(self.name, self.draw).theorem(self.given, self.statement, self.proof)
+            sequent = checker.theorem(self.given, self.statement, self.proof)
         except ProofError as error:
             return error
         finally:
@@ -194,19 +183,31 @@ class Theorem(Declared):
         trial = try_out(self.given, self.statement, self.draw)
         if trial.counterexample:
             return ProofError(f"{self.name}: the core accepted it, but it is {trial.counterexample}")
+        if not trial.instances and trial.doubts:
+            return ProofError(f"{self.name}: no instance was found to re-check it on: {', and '.join(trial.doubts)}")
         if not trial.instances:
             return ProofError(
                 f"{self.name}: no instance was found that meets the hypotheses. If one exists, see `draw`"
             )
-        return sequent, trial.instances
+        return _Checked(sequent, checker.granted, trial)
 
     def check(self) -> dict[str, Any]:
         self.sequent()
-        assert isinstance(self._outcome, tuple)
-        steps, instances = sum(1 for _ in self.proof.steps()), self._outcome[1]
-        detail = f"{steps} step{'s' * (steps != 1)}; re-checked on {instances} instances"
-        uses = [theorem.id for theorem in self.uses]
-        return {"id": self.id, "uses": uses, "steps": steps, "instances": instances, "detail": detail}
+        assert isinstance(self._outcome, _Checked)
+        _, granted, trial = self._outcome
+        steps, uses = sum(1 for _ in self.proof.steps()), [theorem.id for theorem in self.uses]
+        assumes = [f"{reading.assumption(loop)} ({obstacle})" for loop, obstacle in granted.items()]
+        warnings = list(reading.warnings((self.statement, *self.given), trial.empty if self.given else ()))
+        parts = [f"{steps} step{'s' * (steps != 1)}", f"re-checked on {trial.instances} instances", *assumes]
+        detail = "; ".join([*parts, *(f"{reading.WARNING}{warning}" for warning in warnings)])
+        counts = {"steps": steps, "instances": trial.instances}
+        return {"id": self.id, "uses": uses, **counts, "assumes": assumes, "warnings": warnings, "detail": detail}
+
+
+class _Checked(NamedTuple):
+    sequent: Sequent
+    granted: dict[Symbol, ProofError]  # the loops whose passes were not shown to have a value, and why not
+    trial: Trial
 
 
 _in_progress: set[Theorem] = set()
@@ -247,9 +248,10 @@ class Erratum(Declared):
     @cached_property
     def counterexample(self) -> Counterexample:
         """Found from the smallest sizes up, and shrunk until no single value can be simpler."""
-        found = try_out(self.given, self.statement, self.draw, per_scale=40).counterexample
-        if found is None:
-            raise ProofError(f"{self.name}: no counterexample was found to the printed form, {self.statement}")
+        trial = try_out(self.given, self.statement, self.draw, per_scale=40)
+        if (found := trial.counterexample) is None:
+            why = "".join(f"\n  Some instances were left out or changed: {doubt}" for doubt in trial.doubts)
+            raise ProofError(f"{self.name}: no counterexample was found to the printed form, {self.statement}{why}")
         require(not found.undefined, "{}: the printed form is not false but {}", self.name, found)
         return found
 

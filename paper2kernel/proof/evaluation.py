@@ -7,17 +7,20 @@ import itertools
 import operator
 from collections.abc import Mapping
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import mpmath
 
+from .core.limits import at_most, once, room
 from .core.terms import Operand, Symbol, Term, lift
 
 _mp = mpmath.mp.clone()
 _mp.dps = 60
 _STEP, _TOLERANCE = _mp.mpf(10) ** -20, _mp.mpf(10) ** -28
 _BINARY = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
+EXPONENT_BITS = 10_000  # exp takes time in proportion to its argument's length, which a tower of them makes endless
+_REMEMBERED = 200  # the written size from which a term's value is kept, in case it is a shared part
 
 Entry = tuple[Symbol, tuple[int, ...]]
 Values = Mapping[Any, Any]
@@ -27,6 +30,11 @@ class Undefined(ArithmeticError):
     """The term has no value here: it divides by zero, say."""
 
 
+@lru_cache(maxsize=1 << 10)
+def _quotient(numerator: int, denominator: int) -> Any:
+    return _mp.mpf(numerator) / denominator
+
+
 class Arithmetic:
     """Real numbers with 60 digits and no overflow. Override these methods to evaluate terms in other numbers, which
     must support +, -, * and / among themselves and with ints."""
@@ -34,10 +42,12 @@ class Arithmetic:
     def number(self, value: Any) -> Any:
         """An input or a constant (a Fraction), or minus infinity (a float), as a number of this kind."""
         if isinstance(value, Fraction):
-            return _mp.mpf(value.numerator) / value.denominator
+            return _quotient(value.numerator, value.denominator)
         return _mp.mpf(value if isinstance(value, int) or hasattr(value, "_mpf_") else float(value))
 
     def exp(self, a: Any) -> Any:
+        if _mp.isfinite(a):
+            at_most(_mp.mag(a), EXPONENT_BITS, "bits before the point in the argument of exp")
         return _mp.exp(a)
 
     def log(self, a: Any) -> Any:
@@ -67,14 +77,15 @@ class Evaluator:
     def __init__(self, values: Values, arithmetic: Arithmetic | None = None) -> None:
         self.values = {key.value if isinstance(key, Term) else key: value for key, value in values.items()}
         self.arithmetic = arithmetic or Arithmetic()
-        self.memo: dict[Entry, Any] = {}
+        self.memo: dict[tuple[Any, ...], Any] = {}
         self.nudge: tuple[Entry, Any] | None = None
         self.work = 0
 
+    @room()
     def __call__(self, term: Operand, at: Mapping[Term, int] | None = None) -> Any:
         """The term's value, with the indices in `at` set. Integers come back as ints and propositions as bools."""
         term, indices = lift(term), {index.value: int(value) for index, value in (at or {}).items()}
-        return self.holds(term, indices, ()) if term.sort == "p" else self.value(term, indices, ())
+        return self.value(term, indices, ())
 
     def read(self, symbol: Symbol, position: tuple[int, ...]) -> Any:
         """An entry of a free symbol."""
@@ -90,11 +101,11 @@ class Evaluator:
     def holds(self, term: Term, indices: dict[Symbol, int], bound: tuple[int, ...]) -> bool:
         op, args = term.op, term.args
         if op == "forall":
-            return all(self.holds(args[2], indices, (*bound, i)) for i in self.span(term, indices, bound))
+            return all(self.value(args[2], indices, (*bound, i)) for i in self.span(term, indices, bound))
         if op == "not":
-            return not self.holds(args[0], indices, bound)
+            return not self.value(args[0], indices, bound)
         if op in ("and", "or"):
-            return (all if op == "and" else any)(self.holds(arg, indices, bound) for arg in args)
+            return (all if op == "and" else any)(self.value(arg, indices, bound) for arg in args)
         a, b = (self.value(arg, indices, bound) for arg in args)
         exact = isinstance(a, int) and isinstance(b, int)
         order = a - b if exact else self.arithmetic.compare(self.real(a), self.real(b))
@@ -107,8 +118,18 @@ class Evaluator:
         return self.arithmetic.number(Fraction(value)) if isinstance(value, int) else value
 
     def value(self, term: Term, indices: dict[Symbol, int], bound: tuple[int, ...]) -> Any:
+        if term.size < _REMEMBERED:
+            return self.operate(term, indices, bound)
+        key = (term, tuple(indices.items()), bound[len(bound) - term.loose :])
+        if key not in self.memo:
+            self.memo[key] = self.operate(term, indices, bound)
+        return self.memo[key]
+
+    def operate(self, term: Term, indices: dict[Symbol, int], bound: tuple[int, ...]) -> Any:
         op, args = term.op, term.args
         self.work += 1
+        if term.sort == "p":
+            return self.holds(term, indices, bound)
         if op == "bound":
             return bound[-1 - term.value]
         if op == "entry":
@@ -116,11 +137,14 @@ class Evaluator:
                 return indices[term.value]
             return self.entry(term.value, tuple([self.value(arg, indices, bound) for arg in args]))
         if op in _BINARY:
-            return _BINARY[op](self.value(args[0], indices, bound), self.value(args[1], indices, bound))
+            result = _BINARY[op](self.value(args[0], indices, bound), self.value(args[1], indices, bound))
+            if op == "mul" and isinstance(result, int):
+                at_most(result.bit_length(), 1_000_000, "bits in an integer")
+            return result
         if op == "number":
             return int(term.value) if term.sort == "i" else self.arithmetic.number(term.value)
         if op == "where":
-            return self.value(args[1] if self.holds(args[0], indices, bound) else args[2], indices, bound)
+            return self.value(args[1] if self.value(args[0], indices, bound) else args[2], indices, bound)
         if op == "diff":
             varied = (args[1].value, tuple(self.value(arg, indices, bound) for arg in args[1].args))
             return self.slope(args[0], varied, indices, bound)
@@ -198,6 +222,7 @@ def _step(loop: Symbol) -> Term:
     assert loop.definition
     itself = loop.definition.itself
 
+    @once
     def tie(term: Term) -> Term:
         return Term(term.op, tuple(map(tie, term.args)), loop if term.value == itself else term.value)
 

@@ -1,16 +1,18 @@
 """Turning one step and its `by` into calls to the core's rules. Nothing here is trusted."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 
 from .core import rules
+from .core.limits import TooLarge
 from .core.rules import Sequent
 from .core.solver import Unproved, entails
 from .core.terms import COMPARISONS, Context, ProofError, Symbol, Term, apply, fresh
 from .declarations import Instance, Theorem
 from .matching import match
 from .script import Ground, Rule
+from .sharing import by_letters
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,18 @@ def chained(*links: Sequent) -> Sequent:
 
 def justify(context: Context, goal: Term, by: Sequence[Ground], before_solver: Callable[[], None]) -> Sequent:
     """Prove the goal from the context. `before_solver` may raise, to save a slow search for a proof of a falsehood."""
+    if goal.size > 1000:
+        before_solver()
+
+    def attempt(general: Mapping[Term, Term]) -> Sequent:
+        grounds = [general[ground] if isinstance(ground, Term) else ground for ground in by]
+        return _justify(tuple(general[known] for known in context), general[goal], grounds, lambda: None)
+
+    found = by_letters((*context, *(ground for ground in by if isinstance(ground, Term))), goal, attempt)
+    return discharged(found, context) if found else _justify(context, goal, by, before_solver)
+
+
+def _justify(context: Context, goal: Term, by: Sequence[Ground], before_solver: Callable[[], None]) -> Sequent:
     stated = []
     for ground in by:
         if isinstance(ground, Term) and ground.sort == "p" and ground not in context:
@@ -136,7 +150,10 @@ class _Justification:
                 if direct := self.attempt(0, partial(piece.fitted, piece.sequent.claim, goal, context)):
                     return direct
         if goal.op == "and":
-            return follows(goal, *(self.prove(context, part) for part in goal.args))
+            parts = list(goal.args)
+            while parts[0].op == "and" and goal.size > 1000:  # all at once, or each level would repeat those below
+                parts[:1] = parts[0].args
+            return follows(goal, *(self.prove(context, part) for part in parts))
         if goal.op == "forall":
             own = Symbol(goal.hint, "index")
             index = (fresh(goal.hint) if any(own in p.symbols for p in (goal, *context)) else own)[()]
@@ -177,13 +194,11 @@ class _Justification:
                 try:
                     if gap.op == "eq" and gap.args[0] == gap.args[1]:
                         return chained(left, chained(right))
-                    middle = (
-                        rules.algebra(context, *gap.args) if method == "algebra" else rules.arithmetic(context, gap)
-                    )
-                    return chained(chained(left, middle), chained(right))
+                    return chained(chained(left, _closed(method, context, gap, gap != goal)), chained(right))
                 except ProofError as error:
                     failures.append(error)
-        raise next((error for error in failures if isinstance(error, Unproved) and error.purpose), failures[0])
+        telling = (e for e in failures if isinstance(e, TooLarge) or (isinstance(e, Unproved) and e.purpose))
+        raise next(telling, failures[0])
 
     def rewritten(self, context: Context, term: Term) -> list[Sequent]:
         """The term's equation with its rewritten self, if there is one, and with itself."""
@@ -206,6 +221,19 @@ class _Justification:
                 if found := self.attempt(n, partial(piece.fitted, piece.sequent.claim.args[0], target, context)):
                     return found if target is term else chained(_commuted(term), found)
         return None
+
+
+def _closed(method: str, context: Context, gap: Term, is_rewritten: bool) -> Sequent:
+    """Rewriting may have brought large shared parts into the gap."""
+
+    def close(known: Context, claim: Term) -> Sequent:
+        return rules.algebra(known, *claim.args) if method == "algebra" else rules.arithmetic(known, claim)
+
+    def attempt(general: Mapping[Term, Term]) -> Sequent:
+        return close(tuple(general[known] for known in context), general[gap])
+
+    found = by_letters(context, gap, attempt) if is_rewritten and gap.size > 1000 else None
+    return discharged(found, context) if found else close(context, gap)
 
 
 def _commuted(product: Term) -> Sequent:

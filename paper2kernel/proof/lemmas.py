@@ -114,6 +114,15 @@ def scaled_maximum(proof: Proof) -> None:
     step.equals(c * BigMax(i, a, n + 1, f[i]), "Put the last term back.", by=split(n))
 
 
+@theorem("", Eq(BigMax(i, a, n, c), c), given=[a < n])
+def constant_maximum(proof: Proof) -> None:
+    """The maximum of equal terms is any of them."""
+    base, step = proof.induction(n, start=a + 1)
+    base.conclude("There is one term.")
+    step.equals(Max(c, c), "Take off the last term.", by=[split(n), step.hypothesis])
+    step.conclude("The two are the same.")
+
+
 def is_permutation(order: Symbol, size: Term) -> list[Term]:
     """The hypotheses that `order` takes each value below `size` exactly once."""
     return [ForAll(i, 0, size, within(order[i], size)), ForAll(k, 0, size, Eq(Sum(i, 0, size, delta(order[i], k)), 1))]

@@ -21,8 +21,13 @@ class _Matcher:
         self.found: Changes = {}
         self.bound: set[Symbol] = set()
         self.postponed: list[tuple[Term, Term]] = []
+        self.fitted: set[tuple[Term, Term]] = set()
 
     def fit(self, pattern: Term, target: Term) -> bool:
+        if (pattern, target) in self.fitted:  # a shared part; had it failed, so would the whole match
+            return True
+        if pattern.size > 20:
+            self.fitted.add((pattern, target))
         if pattern.op == "entry" and pattern.value in self.variables:
             parameters = tuple(arg.value for arg in pattern.args)
             if len(self.bound.intersection(parameters)) == len(parameters):

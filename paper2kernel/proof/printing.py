@@ -1,15 +1,31 @@
 """Terms as LaTeX and as plain text, in the order and the grouping that the author wrote."""
 
+import math
 import re
 
-from .core.terms import BINDERS, COMPARISONS, Symbol, Term, lift, substitute
-
-# How tightly a piece of output holds together. A big operator reaches to the right, as far as the next + or -.
-FORALL, OR, AND, RELATION, ADD, BIG, MUL, ATOM = range(8)
-Piece = tuple[str, int]
+from .core.limits import WRITTEN, at_most, room
+from .core.terms import BINDERS, COMPARISONS, Symbol, Term, assign, lift, substitute
+from .names import (
+    ADD,
+    AND,
+    ATOM,
+    BIG,
+    FORALL,
+    MUL,
+    OR,
+    RELATION,
+    Piece,
+    filled,
+    plain_name,
+    plain_names,
+    strength,
+    subscripts,
+)
 
 _ZERO, _ONE = lift(0), lift(1)
 _LOG_2 = Term("log", (lift(2),))
+_RAISED = re.compile(r"\^(?!\{\()")  # a superscript that is not a label in parentheses
+_EXCERPT = 100  # the parts that text shows of a term that is too large to write out
 
 # Each form as (LaTeX, text). A numbered hole takes the argument of that number.
 _FORMS = {
@@ -19,7 +35,7 @@ _FORMS = {
     "negate": ("-#0", "-#0"),
     "mul": (r"#0\,#1", "#0 * #1"),
     "dot": (r"#0 \cdot #1", "#0 * #1"),
-    "square": ("{#0}^{2}", "#0**2"),
+    "power": ("{#0}^{#1}", "#0**#1"),
     "div": (r"\frac{#0}{#1}", "#0 / #1"),
     "floor": (r"\left\lfloor #0 / #1 \right\rfloor", "(#0 // #1)"),
     "ceil": (r"\left\lceil #0 / #1 \right\rceil", "ceil_div(#0, #1)"),
@@ -53,23 +69,35 @@ _FORMS = {
 }
 
 
+@room()
 def latex(item: object) -> str:
     """A term, or the definition of a symbol, as LaTeX that needs no package."""
-    return _Printer(as_latex=True).whole(item)
+    return _Printer(item, as_latex=True).whole()
 
 
+@room()
 def text(item: object) -> str:
     """A term, or the definition of a symbol, as one line of text."""
-    return _Printer(as_latex=False).whole(item)
-
-
-def plain_name(symbol: Symbol) -> str:
-    name = re.sub(r"\\(tilde|bar|hat)", r"\1_", symbol.name)
-    return re.sub(r"[_^]\{\(?@(, ?@)*\)?\}|\\math[a-z]+|\\text|[\\{}@ ]", "", name).replace("ell", "l")
+    return _Printer(item, as_latex=False).whole()
 
 
 def _negated(term: Term) -> Term | None:
     return term.args[1] if term.op == "sub" and term.args[0] == _ZERO else None
+
+
+def _power(term: Term) -> tuple[Term | None, Term, int]:
+    """A product as what comes first, if anything, and the factor that is repeated at its end so many times."""
+    base, count = term.args[1], 0
+    while term.op == "mul" and term.args[1] == base and term != base:
+        term, count = term.args[0], count + 1
+    return (None, base, count + 1) if term == base else (term, base, count)
+
+
+def _primed(name: str, taken: set[str]) -> Term:
+    """An index that looks like no other symbol."""
+    while name in taken:
+        name += "'"
+    return Symbol(name, "index")[()]
 
 
 def _is_tall(term: Term) -> bool:
@@ -77,23 +105,36 @@ def _is_tall(term: Term) -> bool:
 
 
 class _Printer:
-    def __init__(self, as_latex: bool) -> None:
-        self.as_latex = as_latex
+    def __init__(self, item: object, as_latex: bool) -> None:
+        self.item = item if isinstance(item, Symbol) else lift(item)  # type: ignore[arg-type]  # it refuses the rest
+        self.as_latex, self.terms = as_latex, [self.item] if isinstance(self.item, Term) else []
+        if isinstance(item, Symbol) and item.definition:
+            self.terms = [part for part in (item.definition.body, item.definition.start) if part is not None]
+        size = sum(term.size for term in self.terms)
+        if as_latex:
+            at_most(size, WRITTEN, "symbols in a formula that is written out")
+        self.left = _EXCERPT if size > WRITTEN else math.inf
+        self.names = plain_names(frozenset().union(*(term.symbols for term in self.terms)))
+        self.taken = {symbol.name for symbol in self.names}
 
-    def whole(self, item: object) -> str:
-        if isinstance(item, Symbol):
-            return (r", \qquad " if self.as_latex else "; ").join(self.definition(item))
-        return self.show(lift(item))  # type: ignore[arg-type]  # lift refuses what is not a term
+    def whole(self) -> str:
+        if isinstance(self.item, Symbol):
+            return (r", \qquad " if self.as_latex else "; ").join(self.definition(self.item))
+        return self.show(self.item)
 
     def definition(self, symbol: Symbol) -> list[str]:
         if (definition := symbol.definition) is None:
             return [symbol.name if self.as_latex else plain_name(symbol)]
-        parameters = tuple(parameter[()] for parameter in definition.parameters)
+        scalars = {other.name for other in self.names if not other.rank and other not in definition.parameters}
+        parameters = tuple(_primed(p.name, scalars) for p in definition.parameters)
+        body = assign(definition.body, definition.parameters, parameters)
         if definition.itself is None:
-            return [f"{self.show(symbol[parameters])} = {self.show(definition.body)}"]
+            return [f"{self.show(symbol[parameters])} = {self.show(body)}"]
         n, *others = parameters
-        start = (r"-\infty" if self.as_latex else "-inf") if definition.start is None else self.show(definition.start)
-        body = substitute(definition.body, {definition.itself: (definition.parameters, symbol[parameters])})
+        start = r"-\infty" if self.as_latex else "-inf"
+        if definition.start is not None:
+            start = self.show(assign(definition.start, definition.parameters, parameters))
+        body = substitute(body, {definition.itself: (tuple(p.value for p in parameters), symbol[parameters])})
         return [
             f"{self.show(symbol[0, *others])} = {start}",
             f"{self.show(symbol[n + 1, *others])} = {self.show(body)}",
@@ -103,13 +144,18 @@ class _Printer:
         return re.sub(r"#(\d)", lambda hole: holes[int(hole[1])], _FORMS[name][not self.as_latex])
 
     def show(self, term: Term, needed: int = FORALL) -> str:
-        output, strength = self.piece(term)
-        return output if strength >= needed else self.form("parentheses", output)
+        return self.held(self.piece(term), needed)
+
+    def held(self, piece: Piece, needed: int) -> str:
+        return piece[0] if piece[1] >= needed else self.form("parentheses", piece[0])
 
     def call(self, name: str, *args: Term) -> Piece:
         return self.form(name, *map(self.show, args)), ATOM
 
     def piece(self, term: Term) -> Piece:
+        self.left -= 1
+        if self.left < 0:
+            return "...", ATOM
         if term.op == "number":
             value = term.value
             if value.denominator > 1 and self.as_latex:
@@ -120,19 +166,20 @@ class _Printer:
         if term.op == "bound":
             return "_", ATOM
         if term.op == "entry":
-            return self.entry(term), ATOM
+            return self.entry(term)
         if term.op in BINDERS:
             return self.binder(term.op, term)
         return self.proposition(term) if term.sort == "p" else self.idiom(term) or self.operation(term)
 
-    def entry(self, term: Term) -> str:
-        subscripts = [self.show(index) for index in term.args]
-        if not self.as_latex:
-            return plain_name(term.value) + (f"[{', '.join(subscripts)}]" if subscripts else "")
-        name = re.sub("@", lambda _: subscripts.pop(0) if subscripts else "", term.value.name)
-        if subscripts and "_" in name:
-            name = f"{{{name}}}"
-        return f"{name}_{{{','.join(subscripts)}}}" if subscripts else name
+    def entry(self, term: Term) -> Piece:
+        symbol, indices = term.value, [self.piece(index) for index in term.args]
+        if self.as_latex:
+            return filled(symbol.name, indices), ATOM if len(indices) > symbol.name.count("@") else strength(
+                symbol.name
+            )
+        name = self.names.get(symbol) or plain_name(symbol)
+        name = self.held((name, strength(name)), ATOM)
+        return name + (f"[{', '.join(index for index, _ in indices)}]" if indices else ""), ATOM
 
     def idiom(self, term: Term) -> Piece | None:
         """What `notation` spells out in the core's few operations is shown under its own name."""
@@ -154,33 +201,46 @@ class _Printer:
             case "div", (Term(op="log", args=(a,)), b) if b == _LOG_2:
                 return self.logarithm("log2", a)
             case "where", (condition, a, b) if (a, b) == (_ONE, _ZERO):
-                if condition.op == "eq" and all(arg.sort == "i" for arg in condition.args):
+                if (
+                    condition.op == "eq"
+                    and all(arg.sort == "i" for arg in condition.args)
+                    and r"\delta" not in self.taken
+                ):
                     return self.call("delta", *condition.args)
                 return self.call("indicator", condition)
-            case "mul", (a, b) if a == b and a.op in ("entry", "add", "sub"):
-                return self.form("square", self.show(a, ATOM)), MUL
-            case "mul", (Term(op="mul", args=(a, b)), c) if b == c and b.op == "entry":
-                return self.operation(a * (b * c))
+            case "mul", (_, b) if b.op != "number" and (count := (parts := _power(term))[2]) > 1:
+                base = self.piece(b)
+                is_plain = base[1] == ATOM and (not self.as_latex or (b.op == "entry" and not _RAISED.search(base[0])))
+                power = self.form("power", base[0] if is_plain else self.form("parentheses", base[0]), str(count)), MUL
+                return power if parts[0] is None else self.product(parts[0], power)
         return None
+
+    def product(self, a: Term, b: Piece) -> Piece:
+        left, right = self.show(a, MUL), self.held(b, BIG if self.as_latex else MUL)
+        if left[-1].isdigit():  # 2 1/2 is not a product, nor is 2 2^x
+            name = "dot" if re.match(r"\{*\d|\\frac\{\d", right) else "mul"
+        else:
+            name = "dot" if re.match(r"\d+(?![\d^])", right) else "mul"
+        return self.form(name, left, right), BIG if b[1] == BIG else MUL
 
     def operation(self, term: Term) -> Piece:
         match term.op, term.args:
             case "add" | "sub", (a, b):
                 return self.form(term.op, self.show(a, ADD), self.show(b, BIG)), ADD
             case "mul", (a, b):
-                right = self.show(b, BIG if self.as_latex else MUL)
-                name = "dot" if right[0].isdigit() and b.op != "exp" else "mul"
-                return self.form(name, self.show(a, MUL), right), BIG if self.piece(b)[1] == BIG else MUL
+                return self.product(a, self.piece(b))
             case "div", (a, b) if not self.as_latex:
                 return self.form("div", self.show(a, MUL), self.show(b, ATOM)), MUL
             case "floordiv", (a, b):
                 return self.form("floor", self.show(a, MUL), self.show(b, ATOM)), ATOM
-            case "exp", (a,) if _is_tall(a):
+            case "exp", (a,) if "e" in self.taken or _is_tall(a):
                 return self.call("tall_exp", a)
             case "log", (a,):
                 return self.logarithm("log", a)
-            case "diff", (a, varied) if a.op != "entry" and self.as_latex:
-                return self.form("tall_diff", self.show(a, BIG), self.show(varied)), BIG
+            case "diff", (a, varied) if self.as_latex and a.op == "entry":
+                return self.form("diff", self.show(a, ATOM), self.show(varied, ATOM)), ATOM
+            case "diff", (a, varied) if self.as_latex:
+                return self.form("tall_diff", self.show(a, BIG), self.show(varied, ATOM)), BIG
             case "where", _:
                 return self.call("where", *term.args)[0], ADD if self.as_latex else ATOM
         return self.call(term.op, *term.args)
@@ -200,18 +260,21 @@ class _Printer:
                 return self.form("not", self.show(a, ATOM)), RELATION
             case "and", (a, b) if a.op in COMPARISONS and b.op in COMPARISONS and a.args[1] == b.args[0]:
                 return self.form(b.op, self.call(a.op, *a.args)[0], self.show(b.args[1])), RELATION
-            case "and" | "or", (a, b):
-                return self.form(term.op, self.show(a, AND), self.show(b, AND)), AND if term.op == "and" else OR
+            case "and", (a, b):
+                return self.form("and", self.show(a, AND), self.show(b, AND)), AND
+            case "or", (a, b):
+                return self.form("or", self.show(a, RELATION), self.show(b, RELATION)), OR
         return self.call(term.op, *term.args)[0], RELATION
 
     def binder(self, name: str, term: Term) -> Piece:
-        taken, label = {symbol.name for symbol in term.symbols}, term.hint
-        while label in taken:  # a bound index must not look like a free one
-            label += "'"
-        index = Symbol(label, "index")[()]
+        index = _primed(term.hint, {symbol.name for symbol in term.symbols})
+        label = index.value.name
         body = term.args[2] if term.loose else term.body_at(index)
         low, high = (self.show(bound) for bound in term.args[:2])
-        span = f"{label} < {high}" if term.args[0] == _ZERO else rf"{low} \le {label} < {high}"
-        needed = BIG if self.as_latex and name != "forall" else FORALL
-        strength = FORALL if name == "forall" else BIG if self.as_latex else ATOM
-        return self.form(name, self.show(index), low, high, self.show(body, needed), span), strength
+        from_zero = term.args[0] == _ZERO and name != "forall"
+        span = f"{label} < {high}" if from_zero else rf"{low} \le {label} < {high}"
+        if self.as_latex and name != "sum" and index.value not in subscripts(body):  # or it could be any real
+            span += rf",\, {label} \in \mathbb{{Z}}"
+        needed = BIG if self.as_latex and name != "forall" else AND if body.op == "or" else FORALL
+        holds = FORALL if name == "forall" else BIG if self.as_latex else ATOM
+        return self.form(name, self.show(index), low, high, self.show(body, needed), span), holds

@@ -1,13 +1,16 @@
 """Terms as ordinary sympy expressions, for a reader's notebook. No proof passes through here."""
 
 import operator
+from itertools import count
 from typing import Any
 
+from .core.limits import WRITTEN, at_most, room
 from .core.terms import BINDERS, INTEGER_DOMAINS, Operand, Symbol, Term, assign, lift
 from .declarations import Declared
-from .printing import plain_name
+from .names import plain_names
 
 
+@room()
 def to_sympy(item: Operand | Declared, *, unfold: bool = False) -> Any:
     """A term, or a theorem's statement, in sympy. With `unfold`, definitions other than loops are written out.
 
@@ -16,7 +19,6 @@ def to_sympy(item: Operand | Declared, *, unfold: bool = False) -> Any:
     import sympy
 
     operations = {
-        "add": operator.add,
         "sub": operator.sub,
         "mul": operator.mul,
         "div": operator.truediv,
@@ -33,6 +35,8 @@ def to_sympy(item: Operand | Declared, *, unfold: bool = False) -> Any:
         "or": sympy.Or,
         "not": sympy.Not,
     }
+    whole = item.statement if isinstance(item, Declared) else lift(item)
+    names, converted = plain_names(whole.reach if unfold else whole.symbols), count(1)
     dummies: dict[Symbol, Any] = {}
 
     def entry(term: Term, unfold: bool) -> Any:
@@ -42,14 +46,20 @@ def to_sympy(item: Operand | Declared, *, unfold: bool = False) -> Any:
         facts = {"integer" if symbol.domain in INTEGER_DOMAINS else "real": True}
         facts |= {"positive": True} if symbol.domain in ("size", "positive") else {}
         if term.args:
-            return sympy.IndexedBase(plain_name(symbol), **facts)[tuple(convert(arg, unfold) for arg in term.args)]
-        return dummies.get(symbol, sympy.Symbol(plain_name(symbol), **facts))
+            return sympy.IndexedBase(names[symbol], **facts)[tuple(convert(arg, unfold) for arg in term.args)]
+        return dummies[symbol] if symbol in dummies else sympy.Symbol(names[symbol], **facts)
 
     def convert(term: Term, unfold: bool) -> Any:
+        at_most(max(term.size, next(converted)), WRITTEN, "symbols in a formula that is written out")
         if term.op == "number":
             return sympy.Rational(term.value.numerator, term.value.denominator)
         if term.op == "entry":
             return entry(term, unfold)
+        if term.op == "add":  # all at once: sympy sorts the terms again at each +
+            summands = list(term.args)
+            while summands[0].op == "add":
+                summands[:1] = summands[0].args
+            return sympy.Add(*(convert(summand, unfold) for summand in summands))
         if term.op not in BINDERS:
             varies_a_definition = term.op == "diff" and term.args[1].value.definition
             return operations[term.op](*(convert(arg, unfold and not varies_a_definition) for arg in term.args))
@@ -63,4 +73,4 @@ def to_sympy(item: Operand | Declared, *, unfold: bool = False) -> Any:
         exceptions = sympy.Sum(sympy.Piecewise((0, inside), (1, True), evaluate=False), (i, low, high - 1))
         return sympy.Eq(exceptions, 0, evaluate=False)
 
-    return convert(item.statement if isinstance(item, Declared) else lift(item), unfold)
+    return convert(whole, unfold)

@@ -10,7 +10,7 @@ from typing import TypeVar
 from paper2kernel import layout, workspace
 from paper2kernel.checking.evidence import Evidence, Kind
 from paper2kernel.checking.results import Badge
-from paper2kernel.proof import Declared, Erratum, Line, Symbol, Term, Theorem, declared_in, latex, lemmas
+from paper2kernel.proof import Declared, Erratum, Line, Symbol, Term, Theorem, declared_in, latex, lemmas, reading
 
 from . import places
 from .claims import PROVING, all_claims, all_papers, note, pill, place
@@ -64,9 +64,18 @@ def _header(page: Page, item: Declared, title: str) -> str:
     return f"<header><strong>{escape(title)}</strong> {_badge(page, item)} {origin}</header>"
 
 
-def _statement(item: Declared) -> str:
-    hypotheses = "; ".join(map(mathml, item.hypotheses_latex))
-    return mathml(item.latex, display=True) + (f'<p class="p2k-given">given {hypotheses}</p>' if hypotheses else "")
+def _statement(page: Page, item: Declared) -> str:
+    """What a proof assumes of its loops, and any warning, come from the check that gave it its badge."""
+    result = page.build.once(stored).get(item.id)
+    detail = result.detail if result and isinstance(item, Theorem) else ""
+    granted = [
+        reading.assumption(loop, as_latex=True) for loop in item.definitions if reading.assumption(loop) in detail
+    ]
+    hypotheses = "; ".join(map(mathml, [*item.stated_latex, *granted]))
+    html = mathml(item.latex, display=True) + (f'<p class="p2k-given">given {hypotheses}</p>' if hypotheses else "")
+    for warning in detail.split(f"; {reading.WARNING}")[1:]:
+        html += f'<p class="p2k-given"><strong>Warning:</strong> {escape(warning)}.</p>'
+    return html
 
 
 def _rows(page: Page, lines: Sequence[Line]) -> str:
@@ -95,7 +104,7 @@ def _theorem(page: Page, item: Theorem, proof: str) -> str:
     rest = "".join(f"<p>{escape(paragraph)}</p>" for paragraph in item.description.split("\n\n")[1:])
     return (
         f'<div class="p2k-box" id="{item.id}">{_header(page, item, title)}{rest}<div data-search-exclude>'
-        f"{_statement(item)}{_symbols(item)}{around and around.format(_rows(page, item.lines))}</div></div>"
+        f"{_statement(page, item)}{_symbols(item)}{around and around.format(_rows(page, item.lines))}</div></div>"
     )
 
 
@@ -148,10 +157,10 @@ def _erratum(page: Page, item: Erratum) -> str:
         report = f'<a href="{escape(item.report)}">The public report</a>.'
     return (
         f'<div class="p2k-box erratum" id="{item.id}">{_header(page, item, title)}'
-        f"<p>{escape(item.description)}</p><p><strong>As printed</strong></p>{_statement(item)}{_symbols(item)}"
+        f"<p>{escape(item.description)}</p><p><strong>As printed</strong></p>{_statement(page, item)}{_symbols(item)}"
         f"<p><strong>Counterexample</strong> {counterexample}</p>"
         f"<p><strong>Corrected</strong> {_badge(page, fix)} <span class=p2k-note>{places.link(page, fix.id)}</span></p>"
-        f'{_statement(fix)}{_symbols(fix)}<p class="p2k-note">{report}</p></div>'
+        f'{_statement(page, fix)}{_symbols(fix)}<p class="p2k-note">{report}</p></div>'
     )
 
 

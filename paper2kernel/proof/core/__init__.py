@@ -1,5 +1,6 @@
 """The trusted core. A proof is only as good as these files, sympy's polynomial arithmetic and z3.
 
+    limits       how large a term may be
     terms        what can be said: inert trees over the reals, and definitions
     signs        signs that can be read off a term
     solver       side conditions and inequalities, by z3
@@ -10,5 +11,6 @@
 
 A theorem holds for every value of its free symbols. Where a term has no value (a zero denominator, the log of zero,
 the maximum of nothing, a loop's start at minus infinity) it stands for some real number that no rule knows, and
-`rules.certify` refuses a statement that could meet one. Nothing outside this package can make a theorem.
+`rules.certify` refuses a statement that could meet one, in any pass of any loop.
+Nothing outside this package can make a theorem.
 """

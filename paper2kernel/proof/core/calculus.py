@@ -1,7 +1,7 @@
 """Partial derivatives. To vary an entry of a defined array is to add to it, as backpropagation does: what is computed
 from the entry follows, and what it was computed from stays."""
 
-from functools import reduce
+from functools import cache, reduce
 from operator import mul
 
 from .terms import ProofError, Term, apply, assign, bind, lift
@@ -10,6 +10,7 @@ from .terms import ProofError, Term, apply, assign, bind, lift
 def derivative(term: Term, varied: Term) -> Term:
     """The caller has checked that `term` is defined. With only these operations it is then differentiable."""
 
+    @cache
     def d(u: Term) -> Term:
         if varied.value not in u.reach:
             return lift(0)

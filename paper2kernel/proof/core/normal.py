@@ -9,10 +9,12 @@ values, because every denominator is first shown not to be zero.
 from collections.abc import Iterator
 from functools import reduce
 from itertools import permutations
+from math import comb, prod
 from typing import Any, TypeAlias
 
 import sympy
 
+from .limits import DEGREE, MONOMIALS, VISITS, at_most
 from .signs import Sign, sign
 from .solver import entails, need
 from .terms import Context, Symbol, Term, apply, assign, fresh, require
@@ -28,7 +30,25 @@ def equal(context: Context, a: Term, b: Term) -> bool:
 
 
 def _times(a: Form, b: Form) -> Form:
-    return sympy.Add(*(p * q for p in sympy.Add.make_args(a) for q in sympy.Add.make_args(b)))
+    left, right = sympy.Add.make_args(a), sympy.Add.make_args(b)
+    at_most(len(left) * len(right), MONOMIALS, "terms in a product that algebra multiplies out")
+    at_most(
+        max(abs(n.p * n.q).bit_length() for n, _ in (p.as_coeff_Mul() for p in left)),
+        100 * DEGREE,
+        "bits in a coefficient",
+    )
+    return sympy.Add(*(p * q for p in left for q in right))
+
+
+def _modest(form: Form) -> Form:
+    """The form, unless sympy would take too long to factor it or to bring it over one denominator."""
+    powers = form.atoms(sympy.Pow)
+    at_most(max((abs(power.exp) for power in powers), default=0), DEGREE, "for the degree of a polynomial")
+    denominators = {power.base for power in powers if power.base.is_Add}
+    variables = len(set().union(*(base.free_symbols for base in denominators)))
+    terms = min(prod(len(base.args) for base in denominators), comb(len(denominators) + variables, variables))
+    at_most(terms, MONOMIALS, "terms in a common denominator")
+    return form
 
 
 def _expand(form: Form) -> Form:
@@ -38,17 +58,17 @@ def _expand(form: Form) -> Form:
     if form.is_Mul:
         return reduce(_times, map(_expand, form.args))
     if form.is_Pow and form.base.is_Add and form.exp > 0:
-        return reduce(_times, [_expand(form.base)] * int(form.exp))
+        return reduce(_times, [_expand(_modest(form).base)] * int(form.exp))
     return form
 
 
 def _factor(form: Form) -> Form:
-    return sympy.factor(form) if form.is_Add else form
+    return sympy.factor(_modest(form)) if form.is_Add else form
 
 
 def _canonical(form: Form) -> Form:
     if any(power.base.is_Add for power in form.atoms(sympy.Pow)):
-        form = sympy.cancel(form)
+        form = sympy.cancel(_modest(form))
     return _expand(form)
 
 
@@ -99,6 +119,7 @@ class _Forms:
 
     def of(self, term: Term, context: Context) -> Form:
         if (term, context) not in self.known:
+            at_most(len(self.known), VISITS, "parts in one term")
             self.known[term, context] = self.convert(term, context)
         return self.known[term, context]
 

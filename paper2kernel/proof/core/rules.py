@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import InitVar, dataclass
 
 from . import calculus, normal
-from .definitions import check_defined, expansion
+from .definitions import Loops, check_defined, expansion
+from .limits import once
 from .solver import need
 from .terms import (
     BINDERS,
@@ -65,7 +66,7 @@ def unfold(context: Context, entry: Term) -> Sequent:
 
 def differentiate(context: Context, term: Term) -> Sequent:
     require(term.op == "diff", "{} is not a derivative", term)
-    check_defined(context, term)
+    check_defined(context, term, term.loops)  # no loop depends on what is varied, or there is no derivative
     return _proved(context, apply("eq", term, calculus.derivative(*term.args)))
 
 
@@ -149,6 +150,7 @@ def rewrite(context: Context, term: Term, propose: Callable[[Context, Term], Seq
     Nothing is replaced under a derivative: an equation that holds at a point need not hold around it.
     """
 
+    @once
     def visit(part: Term, known: Context) -> Term:
         equation = None if part.sort == "p" else propose(known, part)
         if equation is not None:
@@ -166,10 +168,20 @@ def rewrite(context: Context, term: Term, propose: Callable[[Context, Term], Seq
     return _proved(context, apply("eq", term, visit(term, context)))
 
 
-def certify(given: Context, claim: Term, proof: Sequent, facts: Iterable[Sequent] = ()) -> Sequent:
-    """Check that `proof` proves exactly this statement, and that the claim has a meaning, perhaps thanks to `facts`."""
+def certify(
+    given: Context, claim: Term, proof: Sequent, facts: Iterable[Sequent] = (), granted: Loops = frozenset()
+) -> Sequent:
+    """Check that `proof` proves exactly this statement, and that the claim has a meaning, perhaps thanks to `facts`.
+
+    That the passes of the `granted` loops have a value is one more hypothesis, which the caller must show the reader.
+    """
     premises = (proof, *facts)
     require(proof.claim == claim, "the proof shows {}, not {}", proof.claim, claim)
     require(all(set(premise.hypotheses) <= set(given) for premise in premises), "the proof assumes more than is given")
-    check_defined((*given, *(premise.claim for premise in premises[1:])), claim)
+    sound = tuple(hypothesis for hypothesis in given if hypothesis.loops <= granted)
+    for hypothesis in given:  # one that reads minus infinity could look true, and yet contradict the rules
+        if hypothesis not in sound:
+            check_defined(sound, hypothesis, granted)
+            sound = (*sound, hypothesis)
+    check_defined((*given, *(premise.claim for premise in premises[1:])), claim, granted)
     return _proved(given, claim, *premises)

@@ -1,28 +1,33 @@
 """Whether a proposition follows from others, by a quantifier-free query to z3.
 
-Arrays, sums, derivatives, exp and log reach z3 as unknown functions, with the few facts that `_Query` lists. Only the
+Arrays, sums, derivatives, exp and log reach z3 as unknown functions, with the few facts that `Query` lists. Only the
 answer "unsat" counts. The limits are counts of z3's own steps, so a busy machine gives the same verdict.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, islice
+from typing import Any
 
 import z3
 
+from .limits import DEGREE, FACTS, at_most
 from .signs import Sign, sign
 from .terms import BINDERS, Context, ProofError, Term, assign, require
 
 _SORTS = {"i": "Int", "r": "Real", "p": "Bool"}
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "eq": "=", "le": "<=", "lt": "<"}
 _QUICK_STEPS, _THOROUGH_STEPS = 50_000, 300_000
+HIGH_DEGREE = 32
+_LONG = 2000  # characters, beyond which an expression gets a name
 
 
 class Unproved(ProofError):
-    """A rule needs `fact`, and it does not follow from what is known."""
+    """A rule needs `fact`, and it does not follow from the `context`."""
 
-    def __init__(self, fact: Term, purpose: str = "") -> None:
+    def __init__(self, context: Context, fact: Term, purpose: str = "") -> None:
         super().__init__()
-        self.fact, self.purpose = fact, purpose
+        self.context, self.fact, self.purpose = context, fact, purpose
 
     def __str__(self) -> str:
         return f"cannot show that {self.fact}" + (f", which is needed {self.purpose}" if self.purpose else "")
@@ -30,7 +35,7 @@ class Unproved(ProofError):
 
 def need(context: Context, fact: Term, purpose: str = "") -> None:
     if not entails(context, fact):
-        raise Unproved(fact, purpose)
+        raise Unproved(context, fact, purpose)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -38,9 +43,14 @@ def entails(context: Context, goal: Term) -> bool:
     require(all(p.sort == "p" and not p.loose for p in (*context, goal)), "not a proposition")
     if goal in context:
         return True
+    # z3 does not count the steps that it spends on polynomials of a high degree. Often their signs are enough.
+    if max(map(degree, (goal, *context))) > HIGH_DEGREE and _refuted(Query(context, goal, linear=True).text):
+        return True
+    at_most(degree(goal), DEGREE, "for the degree of a polynomial")
+    context = tuple(p for p in context if degree(p) <= DEGREE)
     # Most goals are about indices. Facts about reals would only slow those down.
     about_integers = tuple(p for p in context if all(term.sort != "r" for term in p.walk()))
-    return any(_refuted(_Query(facts, goal).text) for facts in dict.fromkeys([about_integers, context]))
+    return any(_refuted(Query(facts, goal).text) for facts in dict.fromkeys([about_integers, context]))
 
 
 @lru_cache(maxsize=1 << 14)
@@ -57,10 +67,25 @@ def _refuted(query: str) -> bool:
     return bool(answer == z3.unsat)
 
 
-class _Query:
-    """The context and the negated goal, in SMT-LIB."""
+@lru_cache(maxsize=1 << 14)
+def degree(term: Term) -> int:
+    """Roughly, as a polynomial over one denominator."""
+    degrees = [degree(arg) for arg in term.args]
+    if term.op in ("mul", "div"):
+        return degrees[0] + degrees[1] * (2 if term.op == "div" else 1)
+    return max([int(term.op in ("entry", "bound")), *degrees])
 
-    def __init__(self, context: Context, goal: Term) -> None:
+
+def _pairs(points: list[Any]) -> Iterable[tuple[Any, Any]]:
+    """Every two, or where those are too many, the first with each other."""
+    return islice(combinations(points, 2), None if len(points) ** 2 <= FACTS else len(points) - 1)
+
+
+class Query:
+    """The context and the negated goal, in SMT-LIB. If `linear`, products and quotients are unknowns too."""
+
+    def __init__(self, context: Context, goal: Term, linear: bool = False) -> None:
+        self.linear = linear
         self.names: dict[object, str] = {}
         self.encoded: dict[Term, str] = {}
         self.declarations: list[str] = []
@@ -73,17 +98,21 @@ class _Query:
         self.witnesses = [index for index in dict.fromkeys(subscripts) if not index.loose]  # to try each "for all" at
 
         claims = [*map(self.encode, context), f"(not {self.encode(goal)})"]
-        for (p, u, eu), (q, v, ev) in combinations(self.exponentials, 2):  # exp is strictly increasing
+        for (p, u, eu), (q, v, ev) in _pairs(self.exponentials):  # exp is strictly increasing
             self.facts.append(f"(=> (and {p} {q}) (and (= (< {u} {v}) (< {eu} {ev})) (= (< {v} {u}) (< {ev} {eu}))))")
         for points in self.edges.values():  # so are edges, by at least 1 a step
-            for (s, bs), (t, bt) in combinations(points, 2):
+            for (s, bs), (t, bt) in _pairs(points):
                 gap = f"(- (- {bt} {bs}) (- {t} {s}))"
                 self.facts.append(f"(and (=> (<= {s} {t}) (>= {gap} 0)) (=> (<= {t} {s}) (<= {gap} 0)))")
         self.text = "\n".join([*self.declarations, *(f"(assert {fact})" for fact in claims + self.facts)])
 
     def encode(self, term: Term) -> str:
         if term not in self.encoded:
-            self.encoded[term] = self.translate(term)
+            at_most(len(self.facts), FACTS, "facts in one query to the solver")
+            text = self.encoded[term] = self.translate(term)
+            if len(text) > _LONG:
+                name = self.encoded[term] = f"t{len(self.declarations)}"
+                self.declarations.append(f"(define-fun {name} () {_SORTS[term.sort]} {text})")
         return self.encoded[term]
 
     def real(self, term: Term) -> str:
@@ -105,7 +134,8 @@ class _Query:
             size = abs(term.value)
             digits = str(size) if term.sort == "i" else f"(/ {size.numerator}.0 {size.denominator}.0)"
             return digits if term.value >= 0 else f"(- {digits})"
-        if op in _OPERATORS or op == "max":
+        is_unknown = self.linear and op in ("mul", "div") and "number" not in (args[1].op, op == "mul" and args[0].op)
+        if (op in _OPERATORS and not is_unknown) or op == "max":
             a, b = map(self.encode if op != "div" and args[0].sort == args[1].sort else self.real, args)
             return f"(ite (>= {a} {b}) {a} {b})" if op == "max" else f"({_OPERATORS[op]} {a} {b})"
         if op in ("and", "or", "not"):
@@ -114,7 +144,9 @@ class _Query:
             return f"(ite {self.encode(args[0])} {self.real(args[1])} {self.real(args[2])})"
         if op == "diff":
             return self.unknown(term, (), "r")
-        if op in BINDERS:
+        if is_unknown:
+            name = self.unknown(term, (), term.sort)
+        elif op in BINDERS:
             name = self.unknown((op, args[2]), args[:2], term.sort)
         else:
             name = self.unknown(term.value or op, args, term.sort)
@@ -127,7 +159,9 @@ class _Query:
         op, args, tell = term.op, term.args, self.facts.append
         if sign(term):
             tell(f"({'>' if sign(term) == Sign.POSITIVE else '>='} {name} 0)")
-        if op == "exp":
+        if op in ("mul", "div"):
+            tell(self.encode((args[0] <= 0) | (args[1] <= 0) | (term > 0)))
+        elif op == "exp":
             self.exponentials.append(("true", self.real(args[0]), name))
         elif op == "log":
             self.exponentials.append((self.encode(args[0] > 0), name, self.real(args[0])))

@@ -9,13 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import count
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
-
-class ProofError(Exception):
-    """A term is malformed, or a proof does not go through. The message names the cause."""
+from .limits import DEPTH, ProofError, at_most, once, room
 
 
 def require(condition: bool, message: str, *shown: object) -> None:
@@ -44,6 +43,10 @@ _SIGNATURES = {
     "bound": ("", "i"),
 }
 _SORT_NAMES = {"i": "an integer", "r": "a number", "p": "a proposition"}
+
+
+class _Shape:
+    """Shared by all terms that are written alike, so that `==` takes one step."""
 
 
 class _Displayed:
@@ -80,7 +83,7 @@ class Symbol(_Displayed):
             require((self.domain, self.rank) == expected, "{} does not fit its definition", self.name)
 
     def __hash__(self) -> int:
-        return hash((self.name, self.serial))
+        return hash((self.name, self.serial, self.definition and self.definition.depth))
 
     @property
     def is_loop(self) -> bool:
@@ -101,6 +104,8 @@ class Definition:
     body: Term
     itself: Symbol | None = None
     start: Term | None = None  # None in a loop is minus infinity, which is not a term
+    depth: int = field(init=False, compare=False)
+    reach: frozenset[Symbol] = field(init=False, compare=False)  # every symbol that it depends on
 
     def __post_init__(self) -> None:
         parameters = set(self.parameters)
@@ -110,6 +115,8 @@ class Definition:
         for part, allowed in ((self.body, parameters), (start, set(self.parameters[1:]))):
             require(part.sort != "p" and not part.loose, "only a number can be defined")
             require(part.indices <= allowed, "the index {} is not a parameter", set(part.indices - allowed))
+        reach = (self.body.reach | start.reach) - {*parameters, self.itself}
+        vars(self).update(depth=max(self.body.depth, start.depth), reach=reach)
         if self.itself:
             own, counter = self.itself, self.parameters[0][()]
             require((own.domain, own.rank, own.definition) == ("real", len(parameters), None), "malformed loop")
@@ -123,21 +130,21 @@ class Definition:
     def domain(self) -> str:
         return "integer" if self.body.sort == "i" and not self.itself else "real"
 
-    @cached_property
-    def reach(self) -> frozenset[Symbol]:
-        start = frozenset() if self.start is None else self.start.reach
-        return (self.body.reach | start) - {*self.parameters, self.itself}
 
-
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Term(_Displayed):
     """A number or a proposition. `==` compares how two terms are written; `Eq` states an equation."""
 
     op: str
     args: tuple[Term, ...] = ()
     value: Any = None  # a number's Fraction, an entry's Symbol, a bound index's de Bruijn number
-    hint: str = field(default="", compare=False)  # the name that the author gave a binder's index
-    sort: str = field(init=False, compare=False)
+    hint: str = ""  # the name that the author gave a binder's index; `==` ignores it
+    sort: str = field(init=False)
+    symbols: frozenset[Symbol] = field(init=False)  # those that are written in it
+    loose: int = field(init=False)  # how many binders are missing around it: none, but for a body out of its binder
+    size: int = field(init=False)  # written out, with each shared part repeated
+    depth: int = field(init=False)
+    shape: _Shape = field(init=False)
 
     def __post_init__(self) -> None:
         if self.op == "number":
@@ -154,19 +161,24 @@ class Term(_Displayed):
             require(varied.op == "entry" and varied.sort == "r" and not varied.value.is_loop, "cannot vary {}", varied)
         if sort == "*":
             sort = "i" if all(arg.sort == "i" for arg in self.args) else "r"
-        object.__setattr__(self, "sort", sort)
+        symbols = frozenset([self.value] if self.op == "entry" else [])
+        loose, size = self.value + 1 if self.op == "bound" else 0, 1
+        depth = self.value.definition.depth if self.op == "entry" and self.value.definition else 0
+        for n, arg in enumerate(self.args):
+            symbols, size, depth = symbols | arg.symbols, size + arg.size, max(depth, arg.depth)
+            loose = max(loose, arg.loose - (self.op in BINDERS and n == 2))
+        at_most(depth + 1, DEPTH, "operations inside each other")
+        shape = _shapes.setdefault((self.op, self.value, *[arg.shape for arg in self.args]), _Shape())
+        vars(self).update(sort=sort, symbols=symbols, loose=loose, size=size, depth=depth + 1, shape=shape)
 
-    @cached_property
-    def _hash(self) -> int:
-        return hash((self.op, self.args, self.value))
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Term) and self.shape is other.shape
 
     def __hash__(self) -> int:
-        return self._hash
+        return id(self.shape)
 
-    @cached_property
-    def symbols(self) -> frozenset[Symbol]:
-        """The symbols that are written in the term."""
-        return frozenset([self.value] if self.op == "entry" else []).union(*(arg.symbols for arg in self.args))
+    def __reduce__(self) -> tuple[Any, ...]:  # a copy must find its shape anew
+        return Term, (self.op, self.args, self.value, self.hint)
 
     @cached_property
     def hidden(self) -> frozenset[Symbol]:
@@ -182,23 +194,26 @@ class Term(_Displayed):
         return frozenset(s for s in self.symbols if s.domain == "index")
 
     @cached_property
-    def loose(self) -> int:
-        """How many binders are missing around the term: not zero only for a body taken out of its binder."""
-        if self.op == "bound":
-            return self.value + 1
-        return max([0, *(arg.loose - (self.op in BINDERS and n == 2) for n, arg in enumerate(self.args))])
+    def loops(self) -> frozenset[Symbol]:
+        return frozenset(s for s in self.reach if s.is_loop)
 
     def walk(self) -> Iterator[Term]:
-        yield self
-        for arg in self.args:
-            yield from arg.walk()
+        """Each distinct part once, in reading order."""
+        waiting, seen = [self], set()
+        while waiting:
+            if (term := waiting.pop()).shape not in seen:
+                seen.add(term.shape)
+                yield term
+                waiting += reversed(term.args)
 
     def rebuilt(self, args: Iterable[Term]) -> Term:
         return Term(self.op, tuple(args), self.value, self.hint)
 
+    @room()
     def body_at(self, index: Term) -> Term:
         """A binder's body, at one value of its index."""
 
+        @once
         def fill(term: Term, depth: int) -> Term:
             if term.loose <= depth:
                 return term
@@ -244,7 +259,8 @@ class Term(_Displayed):
 
     def __pow__(self, power: int) -> Term:
         require(type(power) is int and power >= 1, "a power must be a positive int; see exp and exp2")
-        return self if power == 1 else self ** (power - 1) * self
+        at_most(power, DEPTH, "operations inside each other")
+        return reduce(Term.__mul__, [self] * power)
 
 
 Operand: TypeAlias = Term | int | Fraction
@@ -252,6 +268,7 @@ Context: TypeAlias = tuple[Term, ...]
 Substitution: TypeAlias = Mapping[Symbol, tuple[tuple[Symbol, ...], Term]]  # symbol -> (parameters, body)
 
 _serials = count(1)
+_shapes: WeakValueDictionary[tuple[Any, ...], _Shape] = WeakValueDictionary()
 
 
 def fresh(name: str, domain: str = "index", rank: int = 0) -> Symbol:
@@ -274,9 +291,11 @@ def index_symbol(index: Term) -> Symbol:
     return index.value
 
 
+@room()
 def bind(op: str, index: Term, low: Operand, high: Operand, body: Operand) -> Term:
     symbol, body = index_symbol(index), lift(body)
 
+    @once
     def close(term: Term, depth: int) -> Term:
         if symbol not in term.symbols:
             return term
@@ -288,20 +307,26 @@ def bind(op: str, index: Term, low: Operand, high: Operand, body: Operand) -> Te
     return Term(op, (lift(low), lift(high), close(body, 0)), hint=symbol.name)
 
 
-def substitute(term: Term, changes: Substitution) -> Term:
+@room()
+def substitute(whole: Term, changes: Substitution) -> Term:
     """Replace symbols, all at once. Definitions are not entered."""
-    if term.symbols.isdisjoint(changes):
-        return term
-    if term.op in BINDERS:
-        index, body = term.opened()
-        return bind(term.op, index, *(substitute(part, changes) for part in (*term.args[:2], body)))
-    args = [substitute(arg, changes) for arg in term.args]
-    if term.op == "entry" and term.value in changes:
-        parameters, body = changes[term.value]
-        return assign(body, parameters, args)
-    if term.op == "add" and args[0].op == args[1].op == "number":  # m[j + 1] at j = 0 is m[1]
-        return lift(args[0].value + args[1].value)
-    return term.rebuilt(args)
+
+    @once
+    def put(term: Term) -> Term:
+        if term.symbols.isdisjoint(changes):
+            return term
+        if term.op in BINDERS:
+            index, body = term.opened()
+            return bind(term.op, index, *map(put, (*term.args[:2], body)))
+        args = [put(arg) for arg in term.args]
+        if term.op == "entry" and term.value in changes:
+            parameters, body = changes[term.value]
+            return assign(body, parameters, args)
+        if term.op == "add" and args[0].op == args[1].op == "number":  # m[j + 1] at j = 0 is m[1]
+            return lift(args[0].value + args[1].value)
+        return term.rebuilt(args)
+
+    return put(whole)
 
 
 def assign(term: Term, parameters: Iterable[Symbol], values: Iterable[Term]) -> Term:

@@ -10,7 +10,7 @@ FILES = sorted(Path(core.__file__).parent.glob("*.py"))
 
 
 def test_the_core_can_be_read_in_a_sitting():
-    assert sum(len(file.read_text().splitlines()) for file in FILES) <= 1100
+    assert sum(len(file.read_text().splitlines()) for file in FILES) <= 1300
 
 
 def test_the_core_rests_only_on_itself_sympy_and_z3():

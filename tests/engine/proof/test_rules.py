@@ -7,7 +7,7 @@ cases, and under `--hypothesis-profile=deep` a sample 25 times as large.
 from collections import defaultdict
 from contextlib import suppress
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from random import Random
 
@@ -43,13 +43,14 @@ from paper2kernel.proof.core.signs import Sign, sign
 from paper2kernel.proof.core.terms import apply, assign, lift
 from paper2kernel.proof.justification import justify
 
-i, j, k, n = indices("i j k n")
+i, j, k, n, a = indices("i j k n a")
 N, y, x, h, A, b = Size("N"), Real("y"), Array("x"), Array("h", 2), Array("A", domain="bit"), Edges("b")
 m = loop("m", j, start=-inf, step=lambda m: Max(m[j], x[j]))
 d = loop("d", j, start=0, step=lambda d: d[j] * exp(m[j] - m[j + 1]) + exp(x[j] - m[j + 1]))
 lagging = loop("g", j, start=1, step=lambda g: g[j] + exp(m[j - 1]))
 harmonic = loop("s", j, start=y, step=lambda s: s[j] + 1 / (j - 1))
 latest = loop("l", j, start=0, step=lambda _: x[j])
+swallowing = loop("w", j, start=0, step=lambda w: w[j] + exp(m[j] - log(y)))
 share = define("p", j, exp(x[j]) / Sum(i, 0, N, A[i] * exp(x[i])))
 
 
@@ -113,8 +114,7 @@ def check(sequent):
     met = [all(row) for row in zip([True] * len(WORLDS), *map(verdicts, sequent.hypotheses), strict=True)]
     seen = {verdict for verdict, applies in zip(verdicts(sequent.claim), met, strict=True) if applies}
     assert False not in seen, f"accepted: {sequent.hypotheses} |- {sequent.claim}"
-    opaque = {lagging, harmonic} & sequent.claim.symbols  # a loop's own passes are checked only when unfolded
-    if None in seen and not opaque:
+    if None in seen:
         with pytest.raises(ProofError):
             check_defined(sequent.hypotheses, sequent.claim)
 
@@ -242,8 +242,63 @@ def test_signs():
 
 
 def test_unfold(sweep):
-    entries = [f[at] for f in (m, d, lagging, harmonic, latest, share) for at in (0, 1, 2, 3, n, n + 1, n - 1, k, b[n])]
+    defined = (m, d, lagging, harmonic, latest, swallowing, share)
+    entries = [f[at] for f in defined for at in (0, 1, 2, 3, n, n + 1, n - 1, k, b[n])]
     sweep(rules.unfold, product([*CONTEXTS, (n >= 2,), (n >= 3,), (Sum(i, 0, N, A[i] * exp(x[i])) > 0,)], entries), 400)
+
+
+class StrictWorld(World):
+    """Minus infinity is allowed as a start, and as no pass."""
+
+    def compute(self, symbol, position):
+        result = super().compute(symbol, position)
+        if symbol.is_loop and position[0] > 0 and not abs(result) < inf:
+            raise Undefined("a pass is not a number")
+        return result
+
+
+def small_loops():
+    """Steps that divide, take logs, read other loops and other rows, and swallow operands in each way that there is."""
+    renamed = define("M", j, m[j])
+    reads = [x[j], y, 1 / y, 1 / (j - 1), 1 / (j + 1), 1 / (k - j), 1 / i, log(x[j]), BigMax(a, 0, j, x[a])]
+    reads += [m[j], m[j + 1], m[j - 1], m[i], m[0], renamed[j], d[j], lagging[j], harmonic[j + 1], swallowing[j]]
+    reads += [where(j >= 1, m[j], 0), where(j >= 1, m[j - 1], 0), Sum(a, 0, j, m[a + 1]), Sum(a, 0, j, 1 / a)]
+    steps = [
+        lambda f, u: f[j, i] + u,
+        lambda f, u: f[j, i - 1] + u,
+        lambda f, u: Sum(a, 0, 2, f[j, a]) + u,
+        lambda f, u: Max(f[j, i], u),
+        lambda f, u: exp(f[j, i] - u),
+        lambda f, u: exp(m[j] - u),
+        lambda f, u: exp(m[j] * exp(u)),
+        lambda f, u: where(j < 1, exp(m[j] - u), 1 / f[j, i]),
+    ]
+    for start, step, read in product((0, -inf, 1 / i, m[i]), steps, reads):
+        yield partial(loop, "f", (j, i), start=start, step=partial(step, u=assign(read, [k.value], [N])))
+
+
+def test_a_loop_that_is_certified_has_a_value_in_every_pass(request):
+    contexts = [(n >= 0,), (n >= 1,), (n >= 1, k >= 1, y > 0), (n >= 1, n <= 1, k >= 1, ForAll(a, 0, n, x[a] > 0))]
+    worlds = [StrictWorld(*point) for point in product((0, 1, 2, 3), (-1, 0, 1, 2), (0, 1, 2))]
+    cases, accepted = list(product(small_loops(), contexts)), 0
+    deep = request.config.getoption("--hypothesis-profile") == "deep"
+    for make, context in cases if deep else Random(0).sample(cases, 350):
+        entry = make()[n, k]
+        with suppress(ProofError):
+            rules.certify(context, entry <= entry, rules.arithmetic(context, entry <= entry))
+            accepted += 1
+            for world in worlds:
+                assert not all(map(world, context)) or value(world, entry) is not None, (context, entry.value)
+    assert accepted >= 40
+
+
+def test_arithmetic_on_a_high_degree(sweep):
+    """There, products and quotients are first tried as unknowns."""
+    parts = [y, -y, y + 1, x[k], exp(y), lift(2), lift(-2), n, y / 2, 2 / y]
+    terms = combined(parts, parts, ("mul", "div"))
+    goals = combined([lift(0)], terms, ("le", "lt")) + combined(terms, [lift(0)], ("le",))
+    contexts = [(x[0] ** 40 >= 0, *known) for known in ((), (y > 0,), (y >= 0, x[k] < 0))]
+    sweep(rules.arithmetic, product(contexts, goals), 150)
 
 
 def test_differentiate(sweep):

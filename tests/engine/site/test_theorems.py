@@ -4,10 +4,12 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from markdown import markdown
 
+from paper2kernel.proof import Array, ForAll, Size, Sum, exp, indices, loop
 from paper2kernel.site import theorems
 from paper2kernel.site.page import SiteError
 from paper2kernel.workspace.derivations.online_softmax import normalizer
@@ -69,6 +71,22 @@ def test_a_name_that_two_modules_use_needs_its_module(monkeypatch):
     with pytest.raises(SiteError, match=r"write one of online_softmax\.normalizer\.rescale, "):
         render("@@ theorem online_softmax.rescale")
     assert 'id="online_softmax.other.rescale"' in render("@@ theorem online_softmax.other.rescale")
+
+
+def test_a_box_shows_what_its_proof_assumes_and_any_warning(monkeypatch):
+    name, (j, k) = "online_softmax.running_sum", indices("j k")
+    total = Sum(j, 0, Size("N"), Array("x")[j] ** 2) + 1
+    state = loop("s", j, start=0, step=lambda s: s[j] + 1 / total)
+    doubtful = replace(normalizer.running_sum, statement=exp(state[j]) > 0, given=(j >= 0, ForAll(k, 1, j, k < 0)))
+    doubtful = doubtful.with_proof(lambda proof: proof.conclude("Plain."))
+    assert "has a value" not in render(f"@@ theorem {name}")
+
+    result = SimpleNamespace(status="passed", reason="", detail=doubtful.check()["detail"])
+    monkeypatch.setattr(theorems, "_declared", lambda build, slug: [doubtful])
+    monkeypatch.setattr(theorems, "stored", lambda build: {doubtful.id: result})
+    given, warning = re.findall(r'<p class="p2k-given">(.*?)</p>', render(f"@@ theorem {name}"))
+    assert re.search(r"every\spass\sof.*<mi>s</mi>.*has\sa\svalue", given)
+    assert "only empty cases were found to meet the hypotheses" in warning
 
 
 def test_badges_and_the_graph_follow_the_last_check(small):

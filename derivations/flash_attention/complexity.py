@@ -56,10 +56,16 @@ def number_of_sweeps(proof: Proof) -> None:
     proof.conclude("Divide by M.")
 
 
-@theorem("flash_attention.theorem_2", Eq(standard_forward, 4 * N**2 + 4 * N * d))
+@theorem("flash_attention.access_counts", Eq(standard_forward, 4 * N**2 + 4 * N * d))
 def standard_traffic(proof: Proof) -> None:
     """Standard attention writes S and P, and reads both back."""
     proof.conclude("Add up its three steps.", by=standard_forward)
+
+
+@theorem("flash_attention.theorem_2", Eq(standard_forward / (N * d + N**2), 4))
+def standard_law(proof: Proof) -> None:
+    """So its accesses are in a fixed proportion to Nd + N²."""
+    proof.conclude("Take out the factor.", by=standard_traffic)
 
 
 def _between(proof: Proof, count: Term, *, fixed: int, least: int, most: int) -> None:

@@ -3,9 +3,24 @@
 Tiles are B_r by B_c, but for the last of each kind, which takes what is left.
 """
 
-from paper2kernel.proof import All, Array, Eq, Min, Proof, Size, Sum, Term, ceil_div, define, lemmas, named, theorem
+from paper2kernel.proof import (
+    All,
+    Array,
+    Eq,
+    Min,
+    Proof,
+    Size,
+    Sum,
+    Term,
+    ceil_div,
+    define,
+    indices,
+    lemmas,
+    named,
+    theorem,
+)
 
-from .attention import N, d, r, t
+from .attention import N, d, f, i, j, r, t
 
 B_r, B_c, B = Size("B_r"), Size("B_c"), Size("B")
 T_r, T_c = named("T_r", ceil_div(N, B_r)), named("T_c", ceil_div(N, B_c))
@@ -80,6 +95,12 @@ def printed_accesses(proof: Proof) -> None:
     _add_up(proof, {printed_loads: loads, printed_stores: T_c * (d + 2) * all_rows})
 
 
+@theorem("flash_attention.access_counts", Eq(printed_loads + printed_stores, 2 * N * d + T_c * (3 * N * d + 4 * N)))
+def printed_total(proof: Proof) -> None:
+    """The loops of Algorithm 1 make this many accesses in all."""
+    proof.conclude("Add the loads and the stores.", by=printed_accesses)
+
+
 # Algorithm 4 loads K and V and stores dK and dV once. For each tile it loads Q, O, dO, dQ, l and m, and stores dQ.
 printed_backward = _keys_outside("backward", 4 * d, (5 * d + 2) * rows[r])
 
@@ -134,10 +155,33 @@ def backward_accesses(proof: Proof) -> None:
     _add_up(proof, gathered)
 
 
-# A product on one tile takes a multiplication and an addition for each row, column and feature.
-_product = 2 * rows[r] * columns[t] * d
-forward_flops = _each_tile("flops", 2 * _product)  # S and PV
-backward_flops = _each_tile("flops'", 5 * _product)  # S again, dV, dP, dQ and dK
+def product(height: Term, inner: Term, width: Term) -> Term:
+    """The operations in the product of a matrix of height × inner with one of inner × width."""
+    return 2 * height * inner * width
+
+
+_sides = _height, _inner, _width = indices("m k n")
+
+
+@theorem(
+    "flash_attention.flops",
+    Eq(Sum(i, 0, _height, Sum(j, 0, _width, Sum(f, 0, _inner, 2))), product(*_sides)),
+    given=[side >= 0 for side in _sides],
+)
+def one_product(proof: Proof) -> None:
+    """Each entry of a product of m × k by k × n takes k multiplications, and as many additions to an accumulator."""
+    proof.conclude("Each sum adds up a constant.")
+
+
+# The products on one tile, by their shapes.
+_R, _C = rows[r], columns[t]
+_S, _PV = product(_R, d, _C), product(_R, _C, d)  # Q Kᵀ, and P V
+_dV, _dP = product(_C, _R, d), product(_R, d, _C)  # Pᵀ dO, and dO Vᵀ
+_dQ, _dK = product(_R, _C, d), product(_C, _R, d)  # dS K, and dSᵀ Q
+
+forward_flops = _each_tile("flops", _S + _PV)
+backward_flops = _each_tile("flops'", _S + _dV + _dP + _dQ + _dK)
+dq_flops, dkdv_flops = _each_tile("flops_{dQ}", _S + _dP + _dQ), _each_tile("flops_{dK,dV}", _S + _dP + _dV + _dK)
 
 
 @theorem("flash_attention.flops", Eq(forward_flops, 4 * N**2 * d))
@@ -150,3 +194,9 @@ def forward_operations(proof: Proof) -> None:
 def backward_operations(proof: Proof) -> None:
     """The backward pass has five products, one of them to recompute the scores."""
     _add_up(proof, {backward_flops: 10 * all_rows * all_columns * d})
+
+
+@theorem("flash_attention.backward_flops", Eq(dq_flops, 6 * N**2 * d) & Eq(dkdv_flops, 8 * N**2 * d))
+def two_kernels_operations(proof: Proof) -> None:
+    """Our two backward kernels take 14N²d between them, because each computes S and dP for itself."""
+    _add_up(proof, {dq_flops: 6 * all_rows * all_columns * d, dkdv_flops: 8 * all_rows * all_columns * d})

@@ -10,7 +10,7 @@ from .causal import below_the_diagonal, g, in_row_block, masked_tile
 from .counts import B_c, B_r, backward_flops, backward_operations, forward_flops, forward_operations
 from .gradients import dS, gradient_k, key, phi
 from .portable import O_late, new_values, unnormalized_output
-from .tiling import O_run, l, m, old_factor, running_output, running_sum, weighted
+from .tiling import O_run, l, m, no_pass_divides_by_zero, old_factor, running_output, weighted
 
 _ISSUES = "https://github.com/Dao-AILab/flash-attention/issues/"
 _later_block = [t >= 1, i >= 0, c >= 0]
@@ -63,7 +63,7 @@ fa3_rescale_inverse = _inverted(
 )
 def unscaled_update(proof: Proof) -> None:
     """To continue from a normalized output, multiply it by its ℓ and by the rescale factor."""
-    proof.have(l[t, i] > 0, "The normalizer is a sum of exponentials.", by=running_sum)
+    no_pass_divides_by_zero(proof, t)
     proof.equals(
         old_factor * O_late[t, i, c] + new_values,
         "Multiplying by ℓ undoes the division.",
@@ -79,7 +79,7 @@ def unscaled_update(proof: Proof) -> None:
 )
 def normalized_update(proof: Proof) -> None:
     """The old output is scaled by the old ℓ over the new, and by the rescale factor."""
-    proof.have(l[t + 1, i] > 0, "The normalizer is a sum of exponentials.", by=running_sum)
+    no_pass_divides_by_zero(proof, t + 1)
     proof.equals((l[t, i] * old_factor * O_run[t, i, c] + new_values) / l[t + 1, i], "Take out the new ℓ.")
     proof.conclude("What is left is the weighted sum.", by=[unscaled_update, running_output])
 
@@ -107,7 +107,7 @@ _first, _second = weighted(b[1], m[2, i]), Sum(j, b[1], b[2], exp(S[i, j] - m[2,
 @theorem("flash_attention.two_blocks", Eq((_first + _second) / l[2, i], O_run[2, i, c]))
 def two_block_attention(proof: Proof) -> None:
     """The normalizer divides the terms of both blocks."""
-    proof.have(l[2, i] > 0, "The normalizer is a sum of exponentials.", by=running_sum)
+    no_pass_divides_by_zero(proof, 2)
     proof.conclude("The two sums join.", by=[running_output, split(b[1])])
 
 

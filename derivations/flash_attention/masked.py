@@ -10,6 +10,7 @@ from paper2kernel.proof import (
     ForAll,
     Proof,
     Sum,
+    Symbol,
     Term,
     decide,
     define,
@@ -57,28 +58,29 @@ def masked_row(proof: Proof) -> None:
 
 # The tiled loop, with any shifts mu. Kernels use the greatest visible score so far, or 0 while there is none.
 mu = Array(r"\mu^{(@)}", 2)
-_factor = exp(mu[t, i] - mu[t + 1, i])
 
 
 def _weight(shift: Term) -> Term:
     return A[i, j] * exp(S[i, j] - shift)
 
 
-l = loop(r"\ell^{(@)}", (t, i), start=0, step=lambda l: _factor * l[t, i] + over_block(_weight(mu[t + 1, i])))
-O_late = loop(
-    r"\tilde O^{(@)}",
-    (t, i, c),
-    start=0,
-    step=lambda O: _factor * O[t, i, c] + over_block(_weight(mu[t + 1, i]) * Z[i, j] * V[j, c]),
-)
+def running_sums(shifts: Symbol, names: tuple[str, str]) -> tuple[Symbol, Symbol]:
+    """The normalizer and the undivided output."""
+    factor, weight = exp(shifts[t, i] - shifts[t + 1, i]), _weight(shifts[t + 1, i])
+    values = over_block(weight * Z[i, j] * V[j, c])
+    l = loop(names[0], (t, i), start=0, step=lambda l: factor * l[t, i] + over_block(weight))
+    return l, loop(names[1], (t, i, c), start=0, step=lambda O: factor * O[t, i, c] + values)
 
 
-@theorem(
-    "flash_attention.dropout",
-    Eq(l[t, i], Sum(j, 0, b[t], _weight(mu[t, i])))
-    & Eq(O_late[t, i, c], Sum(j, 0, b[t], _weight(mu[t, i]) * Z[i, j] * V[j, c])),
-    given=[t >= 0],
-)
+def hold_the_visible_keys(l: Symbol, O: Symbol, shifts: Symbol) -> Term:
+    weight = _weight(shifts[t, i])
+    return Eq(l[t, i], Sum(j, 0, b[t], weight)) & Eq(O[t, i, c], Sum(j, 0, b[t], weight * Z[i, j] * V[j, c]))
+
+
+l, O_late = running_sums(mu, (r"\ell^{(@)}", r"\tilde O^{(@)}"))
+
+
+@theorem("flash_attention.dropout", hold_the_visible_keys(l, O_late, mu), given=[t >= 0])
 def masked_sums(proof: Proof) -> None:
     """After t blocks the loop holds the two sums over the visible keys. Dropout enters only the second."""
     base, step = proof.induction(t)
@@ -105,17 +107,17 @@ def masked_forward(proof: Proof) -> None:
     some.conclude("So the guard does nothing, and the shift cancels.", by=[decide, values, Eq(l[T_c, i], scale * L[i])])
 
 
-_hidden_block = ForAll(j, b[t], b[t + 1], Eq(A[i, j], 0))
+hidden_block = ForAll(j, b[t], b[t + 1], Eq(A[i, j], 0))
 
 
 @theorem(
     "flash_attention.masked_rows",
     Eq(l[t + 1, i], l[t, i]) & Eq(O_late[t + 1, i, c], O_late[t, i, c]),
-    given=[t >= 0, _hidden_block, Eq(mu[t + 1, i], mu[t, i])],
+    given=[t >= 0, hidden_block, Eq(mu[t + 1, i], mu[t, i])],
 )
 def masked_block(proof: Proof) -> None:
-    """A block with no visible key leaves the maximum, and then the whole state, as it was. It may be skipped."""
-    proof.conclude("The factor is 1, and the block adds 0.", by=[l, O_late, _hidden_block, Eq(mu[t + 1, i], mu[t, i])])
+    """A block with no visible key leaves both sums as they were, provided that the shift stays."""
+    proof.conclude("The factor is 1, and the block adds 0.", by=[l, O_late, hidden_block, Eq(mu[t + 1, i], mu[t, i])])
 
 
 # Algorithm 5: row i keeps the tiles t with kept[t] = 1.

@@ -9,6 +9,9 @@ from paper2kernel.proof import (
     Proof,
     Real,
     Sum,
+    Term,
+    Theorem,
+    define,
     exp,
     exp2,
     inf,
@@ -23,11 +26,13 @@ from paper2kernel.proof.lemmas import scaled_maximum, sum_of_blocks, swap_sums
 
 from ..memory_efficient_attention.streams import rescale_weighted
 from .attention import (
+    K,
     L,
     N,
     N_q,
     O,
     P,
+    Q,
     S,
     T_c,
     T_r,
@@ -35,7 +40,9 @@ from .attention import (
     a,
     b,
     c,
+    d,
     dot,
+    f,
     i,
     j,
     keys_covered,
@@ -132,7 +139,7 @@ def unscaled_maximum(proof: Proof) -> None:
     proof.equals(m[t, i], "These are the scores.", by=[running_maximum, S])
 
 
-# All together. The maximum is of the unscaled products, and sigma is the scale in base 2.
+# In base 2. The maximum is of the unscaled products, and sigma is the scale in base 2.
 sigma = named(r"\sigma", tau * LOG2_E)
 m_2 = loop(
     r"\hat m^{(@)}", (t, i), start=-inf, step=lambda m: Max(m[t, i], sigma * BigMax(j, b[t], b[t + 1], dot[i, j]))
@@ -154,17 +161,56 @@ def sums_in_base_2(proof: Proof) -> None:
     step.conclude("Rescale, and add the new block.", by=[l_2, O_2, step.hypothesis, split(b[t]), sigma, S])
 
 
-@theorem(
-    "flash_attention.forward",
-    Eq(O_2[T_c, i, c] / l_2[T_c, i], O[i, c]) & Eq(log(2) * (m_2[T_c, i] + log2(l_2[T_c, i])), logsumexp[i]),
-    given=[keys_covered],
-)
-def portable_forward(proof: Proof) -> None:
-    """With every departure at once, the loop still gives attention and its logsumexp."""
+def _finish(proof: Proof, invariant: Theorem, shift: Term) -> None:
+    """From the two sums at some shift to the output and the logsumexp."""
     output, saved = proof.goal.args
-    sums = proof.recall(sums_in_base_2.at({t: T_c}), "The last state covers every key.")
-    shift = log(2) * m_2[T_c, i]
+    sums = proof.recall(invariant.at({t: T_c}), "The last state covers every key.")
     proof.start(output.args[0])
     proof.equals(weighted(N, shift) / total(N, shift), "Both sums have the same shift,", by=[sums, keys_covered])
     proof.equals(O[i, c], "which cancels.", by=output_as_quotient)
     proof.have(saved, "It cancels in the logsumexp too.", by=[sums, logsumexp, L, keys_covered])
+
+
+@theorem(
+    "flash_attention.base_2",
+    Eq(O_2[T_c, i, c] / l_2[T_c, i], O[i, c]) & Eq(log(2) * (m_2[T_c, i] + log2(l_2[T_c, i])), logsumexp[i]),
+    given=[keys_covered],
+)
+def forward_in_base_2(proof: Proof) -> None:
+    """The loop in base 2 gives attention and its logsumexp."""
+    _finish(proof, sums_in_base_2, log(2) * m_2[T_c, i])
+
+
+# All together, in the kernel's own order. Q is multiplied by α first. The gain γ waits until the maximum is subtracted.
+alpha, gamma = Real(r"\alpha"), Array(r"\gamma", 0, "positive")[()]
+scale_is_split = Eq(tau, alpha * gamma)
+s = define("s", (i, j), Sum(f, 0, d, alpha * Q[i, f] * K[j, f]))
+m_kernel = loop(r"\check m^{(@)}", (t, i), start=-inf, step=lambda m: Max(m[t, i], BigMax(j, b[t], b[t + 1], s[i, j])))
+_rescale, _p = (exp2((old - m_kernel[t + 1, i]) * (gamma * LOG2_E)) for old in (m_kernel[t, i], s[i, j]))
+l_kernel = loop(r"\check\ell^{(@)}", (t, i), start=0, step=lambda l: l[t, i] * _rescale + over_block(_p))
+O_kernel = loop(r"\check O^{(@)}", (t, i, c), start=0, step=lambda O: O[t, i, c] * _rescale + over_block(_p * V[j, c]))
+
+
+@theorem(
+    "flash_attention.forward",
+    Eq(l_kernel[t, i], total(b[t], gamma * m_kernel[t, i]))
+    & Eq(O_kernel[t, i, c], weighted(b[t], gamma * m_kernel[t, i])),
+    given=[scale_is_split, t >= 1],
+)
+def kernel_sums(proof: Proof) -> None:
+    """The kernel's loop keeps the same two sums, shifted by its maximum times the gain."""
+    scores = (S, dot, s, scale_is_split)
+    base, step = proof.induction(t, start=1)
+    base.conclude("Only the first tile is left.", by=[l_kernel, O_kernel, *scores])
+    step.conclude("Rescale, and add the new block.", by=[l_kernel, O_kernel, step.hypothesis, split(b[t]), *scores])
+
+
+@theorem(
+    "flash_attention.forward",
+    Eq(O_kernel[T_c, i, c] * (1 / l_kernel[T_c, i]), O[i, c])
+    & Eq(m_kernel[T_c, i] * gamma + log(l_kernel[T_c, i]), logsumexp[i]),
+    given=[scale_is_split, keys_covered],
+)
+def portable_forward(proof: Proof) -> None:
+    """With every departure at once, the loop still gives attention and its logsumexp."""
+    _finish(proof, kernel_sums, gamma * m_kernel[T_c, i])

@@ -3,6 +3,7 @@
 from paper2kernel.proof import (
     BigMax,
     Eq,
+    ForAll,
     Max,
     Proof,
     Sum,
@@ -17,7 +18,7 @@ from paper2kernel.proof import (
 
 from ..memory_efficient_attention.streams import rescale_weighted
 from ..online_softmax.normalizer import rescale
-from .attention import N, O, S, T_c, V, b, c, i, j, keys_covered, output_as_quotient, over_block, t
+from .attention import N, O, S, T_c, V, b, c, i, j, keys_covered, output_as_quotient, over_block, r, t
 
 # Line 10: the tile's own statistics.
 m_tile = define(r"\tilde m^{(@)}", (t, i), BigMax(j, b[t], b[t + 1], S[i, j]))
@@ -44,6 +45,11 @@ def weighted(end: Term, shift: Term) -> Term:
     return Sum(j, 0, end, exp(S[i, j] - shift) * V[j, c])
 
 
+def no_pass_divides_by_zero(proof: Proof, passes: Term | int) -> None:
+    """What gives the output's loop a value after so many blocks."""
+    proof.have(ForAll(r, 1, passes + 1, l[r, i] > 0), "Each normalizer is a sum of exponentials.", by=running_sum)
+
+
 top_of_two = Max(m_tile[0, i], m_tile[1, i])
 
 
@@ -60,6 +66,12 @@ def two_blocks(proof: Proof) -> None:
     maximum, normalizer = proof.goal.args
     proof.have(maximum, "The maximum is the greater of the two.", by=[m_tile, split(b[1])])
     proof.have(normalizer, "Both sums move to it, and join.", by=[l_tile, P_tile, rescale, split(b[1])])
+
+
+@theorem("flash_attention.two_blocks", Eq(exp(m_tile[t, i] - top_of_two) * P_tile[t, i, j], exp(S[i, j] - top_of_two)))
+def two_blocks_exponentials(proof: Proof) -> None:
+    """The same factor takes each block's own exponentials to those of both together."""
+    proof.conclude("The block's maximum cancels.", by=P_tile)
 
 
 @theorem("flash_attention.block_invariant", Eq(m[t, i], BigMax(j, 0, b[t], S[i, j])), given=[t >= 1])
@@ -92,7 +104,7 @@ def running_sum(proof: Proof) -> None:
 @theorem("flash_attention.block_invariant", Eq(O_run[t, i, c], weighted(b[t], m[t, i]) / l[t, i]), given=[t >= 1])
 def running_output(proof: Proof) -> None:
     """After t blocks, O is attention over the keys so far."""
-    proof.have(l[t, i] > 0, "The normalizer is a sum of exponentials.", by=running_sum)
+    no_pass_divides_by_zero(proof, t)
     base, step = proof.induction(t, start=1)
     base.have(l[1, i] > 0, "So the first division is sound.", by=running_sum)
     base.conclude("Only the first tile is left.", by=[O_run, P_tile])
@@ -115,6 +127,7 @@ def running_output(proof: Proof) -> None:
 @theorem("flash_attention.theorem_1", Eq(O_run[T_c, i, c], O[i, c]), given=[keys_covered])
 def theorem_1(proof: Proof) -> None:
     """Algorithm 1 returns attention, for key blocks of any sizes."""
+    no_pass_divides_by_zero(proof, T_c)
     proof.equals(
         weighted(N, m[T_c, i]) / total(N, m[T_c, i]),
         "The last state covers every key.",

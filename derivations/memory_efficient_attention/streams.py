@@ -136,3 +136,9 @@ def stable_stream(proof: Proof) -> None:
 def cannot_overflow(proof: Proof) -> None:
     """Neither exponent in a step of the stable stream is positive."""
     proof.conclude("The new maximum is at least the old one and the new score.", by=m)
+
+
+@theorem("memory_efficient_attention.overflow", Eq(exp(s[0] - m[1]), 1))
+def first_weight(proof: Proof) -> None:
+    """Nor is it in the first step, where there is nothing to rescale."""
+    proof.conclude("The first score is its own maximum.", by=m)

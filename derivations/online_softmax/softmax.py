@@ -7,6 +7,7 @@ from paper2kernel.proof import (
     Array,
     BigMax,
     Eq,
+    ForAll,
     Max,
     Proof,
     Real,
@@ -14,6 +15,7 @@ from paper2kernel.proof import (
     Sum,
     define,
     exp,
+    indicator,
     indices,
     inf,
     log,
@@ -53,8 +55,24 @@ def shift_invariance(proof: Proof) -> None:
 
 @theorem("online_softmax.equation_5", y[i] <= y[k], given=[x[i] <= x[k]])
 def keeps_order(proof: Proof) -> None:
-    """A larger input has a larger probability, so top-k may be taken before softmax."""
+    """An input that is no larger has a probability that is no larger."""
     proof.conclude("The exponential is increasing, and the denominator is shared.", by=y)
+
+
+@theorem("online_softmax.equation_5", y[i] < y[k], given=[x[i] < x[k]])
+def keeps_strict_order(proof: Proof) -> None:
+    """A larger input has a larger probability."""
+    proof.conclude("The exponential is strictly increasing, and the denominator is shared.", by=y)
+
+
+@theorem("online_softmax.equation_5", Eq(Sum(i, 0, V, indicator(y[k] < y[i])), Sum(i, 0, V, indicator(x[k] < x[i]))))
+def keeps_rank(proof: Proof) -> None:
+    """As many probabilities beat a probability as inputs beat its input. So top-k may be taken before softmax."""
+    same = ForAll(i, 0, V, Eq(indicator(y[k] < y[i]), indicator(x[k] < x[i])))
+    larger, other = proof.show(same).arbitrary(i).cases(x[k] < x[i])
+    larger.recall(keeps_strict_order.at({i: k, k: i}), "A larger input wins in both,")
+    other.recall(keeps_order, "and any other in neither.")
+    proof.conclude("So the two sums have the same terms.", by=same)
 
 
 @theorem("online_softmax.log_softmax", Eq(log(y[i]), log_y[i]))

@@ -12,6 +12,8 @@ from paper2kernel.proof import (
     exp,
     indices,
     lemmas,
+    loop,
+    split,
     theorem,
     within,
 )
@@ -47,6 +49,34 @@ def whole_ring(proof: Proof) -> None:
     terms = (lambda t: exp(L_split[t]) * O_split[t, c], lambda t: exp(L_split[t]))
     proof.equals(weighted(T, t) / weights(T, t), "Each block counts once.", by=[once_round.at({f: g}) for g in terms])
     proof.equals(attention[c], "This is the mean of all blocks.", by=in_order)
+
+
+# What each host holds after so many transfers. In one transfer, every host takes what the host before it had.
+held = loop("H^{(@)}", (t, r), start=f[r], step=lambda H: H[t, (r - 1) % T])
+
+
+@theorem("ring_attention.steps", ForAll(r, 0, T, Eq(held[t, r], f[source[r, t]])), given=[t >= 0])
+def after_transfers(proof: Proof) -> None:
+    """After t transfers, each host holds the block that began t places before it."""
+    base, step = proof.induction(t)
+    start = base.arbitrary(r)
+    own = start.have(Eq(source[r, 0], r), "Each host begins with its own block.", by=source)
+    start.conclude("That is the loop's start.", by=[held, own])
+
+    each, before = step.arbitrary(r), (r - 1) % T
+    laps = (r - 1) // T + (before - t) // T
+    each.have(Eq((r - (t + 1)) // T, laps), "Count the times that the block has passed host 0.")
+    further = each.have(Eq(source[before, t], source[r, t + 1]), "So it is one place further back.", by=source)
+    each.equals(held[t, before], "One more transfer.", by=held)
+    each.conclude("The induction hypothesis, for the host before.", by=[step.hypothesis, further])
+
+
+@theorem("ring_attention.steps", Eq(held[0, r] + Sum(t, 1, T, held[t, r]), Sum(k, 0, T, f[k])), given=[host])
+def one_transfer_fewer(proof: Proof) -> None:
+    """A host's own block, and those that T − 1 transfers bring it, are each block exactly once."""
+    proof.equals(Sum(t, 0, T, held[t, r]), "The first step needs no transfer.", by=split(1))
+    proof.equals(Sum(t, 0, T, f[source[r, t]]), "The blocks are known.", by=after_transfers)
+    proof.conclude("Each comes once.", by=once_round)
 
 
 one_step_short = erratum(

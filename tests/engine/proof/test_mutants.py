@@ -12,8 +12,24 @@ from random import Random
 
 import pytest
 
-from paper2kernel.proof import Proof, ProofError, Theorem, declared_in, lemmas
+from paper2kernel.proof import (
+    Eq,
+    Max,
+    Proof,
+    ProofError,
+    Real,
+    Theorem,
+    declared_in,
+    exp,
+    inf,
+    lemmas,
+    log,
+    loop,
+    where,
+)
 from paper2kernel.proof.checker import Checker
+from paper2kernel.proof.core import rules
+from paper2kernel.proof.core.definitions import always_defined
 from paper2kernel.proof.core.terms import BINDERS, Term
 from paper2kernel.proof.search import Trial, try_out
 from paper2kernel.workspace import derivations
@@ -22,6 +38,8 @@ MODULES = [
     importlib.import_module(m.name) for m in pkgutil.walk_packages(derivations.__path__, f"{derivations.__name__}.")
 ]
 THEOREMS = [item for module in (lemmas, *MODULES) for item in declared_in(module) if isinstance(item, Theorem)]
+LOW, WILD = loop("low", lemmas.n, start=-inf, step=lambda low: Max(low[lemmas.n], 0)), Real("wild")
+LOOPS = list(dict.fromkeys(symbol for theorem in THEOREMS for symbol in theorem.definitions if symbol.is_loop))
 
 
 def wrong_signs(term):
@@ -97,6 +115,35 @@ def test_no_false_mutant_is_accepted(theorem, monkeypatch, request):
             assert not accepted(mutant, from_the_theorem), f"accepted from the theorem: {mutant!r}"
             tried += 1
     assert tried, "no mutant is false, so the theorem may say nothing"
+
+
+def broken_steps(state):
+    """A late pass that divides by zero or is minus infinity, and a bad operand that minus infinity swallows."""
+    body, t = state.definition.body, state.definition.parameters[0][()]
+    return body + 0 / (t - 64), where(Eq(t, 64), LOW[t - 64], body), body + where(t < 1, exp(LOW[t] - log(WILD)), 0)
+
+
+@pytest.mark.parametrize("state", LOOPS, ids=lambda state: state.name)
+def test_no_loop_with_a_broken_pass_is_certified(state):
+    """A loop of ours that needs no further fact is certified after a harmless change, and none after a harmful one."""
+
+    def certify(body):
+        mutant = replace(state, definition=replace(state.definition, body=body))
+        entry = mutant[(lemmas.N,) * state.rank]
+        claim = entry <= entry
+        rules.certify((), claim, rules.arithmetic((), claim))
+
+    for body in broken_steps(state):
+        with pytest.raises(ProofError):
+            certify(body)
+    if always_defined(state, frozenset()):
+        certify(state.definition.body + exp(LOW[state.definition.parameters[0][()]] - WILD))
+
+
+@pytest.mark.parametrize("theorem", THEOREMS, ids=lambda theorem: theorem.id)
+def test_ours_assume_nothing_of_their_loops_and_draw_no_warning(theorem):
+    result = theorem.check()
+    assert result["assumes"] == result["warnings"] == []
 
 
 def test_an_unchanged_statement_is_accepted_both_ways():

@@ -199,7 +199,7 @@ class Theorem(Declared):
         assumes = [f"{reading.assumption(loop)} ({obstacle})" for loop, obstacle in granted.items()]
         warnings = list(reading.warnings((self.statement, *self.given), trial.empty if self.given else ()))
         parts = [f"{steps} step{'s' * (steps != 1)}", f"re-checked on {trial.instances} instances", *assumes]
-        detail = "; ".join([*parts, *(f"{reading.WARNING}{warning}" for warning in warnings)])
+        detail = "; ".join([*parts, *(f"warning: {warning}" for warning in warnings)])
         counts = {"steps": steps, "instances": trial.instances}
         return {"id": self.id, "uses": uses, **counts, "assumes": assumes, "warnings": warnings, "detail": detail}
 

@@ -6,7 +6,6 @@ from .core.limits import room
 from .core.terms import BINDERS, Context, Symbol, Term
 from .names import bare_name, plain_name, subscripts
 
-WARNING = "warning: "  # begins a part of a check's detail
 _DOMAINS = {
     "integer": r"# \in \mathbb{Z}",
     "size": r"# \in \{1, 2, \dots\}",

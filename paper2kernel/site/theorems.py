@@ -67,14 +67,13 @@ def _header(page: Page, item: Declared, title: str) -> str:
 def _statement(page: Page, item: Declared) -> str:
     """What a proof assumes of its loops, and any warning, come from the check that gave it its badge."""
     result = page.build.once(stored).get(item.id)
-    detail = result.detail if result and isinstance(item, Theorem) else ""
-    granted = [
-        reading.assumption(loop, as_latex=True) for loop in item.definitions if reading.assumption(loop) in detail
-    ]
-    hypotheses = "; ".join(map(mathml, [*item.stated_latex, *granted]))
+    remarks = result.warnings if result else ()
+    granted = [loop for loop in item.definitions if any(text.startswith(reading.assumption(loop)) for text in remarks)]
+    shown = [*item.stated_latex, *(reading.assumption(loop, as_latex=True) for loop in granted)]
+    hypotheses = "; ".join(map(mathml, shown))
     html = mathml(item.latex, display=True) + (f'<p class="p2k-given">given {hypotheses}</p>' if hypotheses else "")
-    for warning in detail.split(f"; {reading.WARNING}")[1:]:
-        html += f'<p class="p2k-given"><strong>Warning:</strong> {escape(warning)}.</p>'
+    for text in remarks:
+        html += f'<p class="p2k-given"><strong>Warning:</strong> {escape(text)}.</p>'
     return html
 
 

@@ -4,11 +4,11 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 from markdown import markdown
 
+from paper2kernel.checking.evidence import Evidence
 from paper2kernel.proof import Array, ForAll, Size, Sum, exp, indices, loop
 from paper2kernel.site import theorems
 from paper2kernel.site.page import SiteError
@@ -81,11 +81,13 @@ def test_a_box_shows_what_its_proof_assumes_and_any_warning(monkeypatch):
     doubtful = doubtful.with_proof(lambda proof: proof.conclude("Plain."))
     assert "has a value" not in render(f"@@ theorem {name}")
 
-    result = SimpleNamespace(status="passed", reason="", detail=doubtful.check()["detail"])
+    checked = doubtful.check()
+    result = Evidence("proof", "passed", (), warnings=(*checked["assumes"], *checked["warnings"]))
     monkeypatch.setattr(theorems, "_declared", lambda build, slug: [doubtful])
     monkeypatch.setattr(theorems, "stored", lambda build: {doubtful.id: result})
-    given, warning = re.findall(r'<p class="p2k-given">(.*?)</p>', render(f"@@ theorem {name}"))
+    given, missing, warning = re.findall(r'<p class="p2k-given">(.*?)</p>', render(f"@@ theorem {name}"))
     assert re.search(r"every\spass\sof.*<mi>s</mi>.*has\sa\svalue", given)
+    assert "which is needed to divide" in missing
     assert "only empty cases were found to meet the hypotheses" in warning
 
 

@@ -13,6 +13,7 @@ from ..impl.flash_decoding.calls import DECODING, FEW_QUERIES, MANY_KEYS
 from ..impl.memory_efficient_attention.calls import CHUNKED
 from .attention_inputs import require_partitions
 from .attention_options import SCHEMA, WITH_GRADIENTS, gathered
+from .attention_vmap import gradients_over_samples, over_samples
 from .devices import device_of
 from .registration import Operator
 
@@ -124,6 +125,7 @@ attention_backward = Operator(
     "attention_backward",
     _backward,
     _fake_backward,
+    vmap=gradients_over_samples,
     schema="(Tensor do, Tensor? dlogsumexp, Tensor o, Tensor logsumexp, Tensor residual, Tensor q, Tensor k, Tensor v, "
     f"str kernel, bool deterministic, bool[] wanted, {SCHEMA}) "
     f"-> (Tensor, Tensor, Tensor{', Tensor' * len(WITH_GRADIENTS)})",
@@ -132,6 +134,7 @@ attention = Operator(
     "attention",
     _forward,
     _fake_forward,
+    vmap=over_samples,
     save=_save,
     backward=_differentiate,
     schema=f"(Tensor q, Tensor k, Tensor v, str kernel, SymInt[] chunks, bool deterministic, {SCHEMA}) "

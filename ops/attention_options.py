@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from torch import Tensor
 
-from ..impl.attention.options import DIFFERENTIABLE, Call, Options
+from ..impl.attention.options import BATCHED, DIFFERENTIABLE, Call, Options
 
 _TYPES = get_type_hints(Options)
 _NOTES = {
@@ -18,6 +18,7 @@ _READERS: list[tuple[str, Callable[..., Any], list[str]]] = [
 _ARGUMENTS = {parameter for _, _, parameters in _READERS for parameter in parameters}
 
 WITH_GRADIENTS = [name for name, notes in _NOTES.items() if DIFFERENTIABLE in notes]
+PER_SEQUENCE = [name for name, notes in _NOTES.items() if BATCHED in notes]
 
 
 def read(call: Call, arguments: Mapping[str, Any]) -> Options:

@@ -1,11 +1,24 @@
 """The softmax family as registered operators. Their arguments are already valid: `dim` is in range and not negative."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from .devices import device_of
-from .registration import Operator
+from .registration import Operator, in_transform, samples_first
+
+
+def _more_rows(dim_at: int | None) -> Callable[..., Any]:
+    """A vmap rule: samples are further rows, in a new first axis. That moves the argument `dim`, if there is one."""
+
+    def rule(operator: Callable[..., Any], samples: int, axes: Sequence[int | None], args: Sequence[Any]) -> Any:
+        moved = [samples_first(x, axes[n], samples) if isinstance(x, torch.Tensor) else x for n, x in enumerate(args)]
+        if dim_at is not None:
+            moved[dim_at] += 1
+        return operator(*moved)
+
+    return rule
 
 
 def _like_input(x: torch.Tensor, *_: object) -> torch.Tensor:
@@ -56,9 +69,13 @@ def _log_softmax_gradient(ctx: Any, dy: torch.Tensor) -> tuple[torch.Tensor, Non
     return softmax_backward(*ctx.saved_tensors, dy, ctx.dim, True), None
 
 
-softmax = Operator("softmax", _run_softmax, _like_input, save=_save_output, backward=_softmax_gradient)
-log_softmax = Operator("log_softmax", _run_log_softmax, _like_input, save=_save_output, backward=_log_softmax_gradient)
-softmax_backward = Operator("softmax_backward", _run_softmax_backward, _like_input)
+softmax = Operator(
+    "softmax", _run_softmax, _like_input, vmap=_more_rows(1), save=_save_output, backward=_softmax_gradient
+)
+log_softmax = Operator(
+    "log_softmax", _run_log_softmax, _like_input, vmap=_more_rows(1), save=_save_output, backward=_log_softmax_gradient
+)
+softmax_backward = Operator("softmax_backward", _run_softmax_backward, _like_input, vmap=_more_rows(2))
 
 
 def _one_per_row(x: torch.Tensor, dim: int) -> torch.Tensor:
@@ -93,8 +110,10 @@ def _logsumexp_gradient(ctx: Any, weight: torch.Tensor) -> tuple[torch.Tensor, N
     return logsumexp_backward(*ctx.saved_tensors, weight, ctx.dim), None
 
 
-logsumexp = Operator("logsumexp", _run_logsumexp, _one_per_row, save=_save_input, backward=_logsumexp_gradient)
-logsumexp_backward = Operator("logsumexp_backward", _run_logsumexp_backward, _like_input)
+logsumexp = Operator(
+    "logsumexp", _run_logsumexp, _one_per_row, vmap=_more_rows(1), save=_save_input, backward=_logsumexp_gradient
+)
+logsumexp_backward = Operator("logsumexp_backward", _run_logsumexp_backward, _like_input, vmap=_more_rows(2))
 
 
 def _k_per_row(x: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -121,7 +140,10 @@ def _topk_gradient(ctx: Any, dv: torch.Tensor, _: object) -> tuple[torch.Tensor,
     v, dv = v.float(), dv.float()
     total = (v * dv).sum(-1, keepdim=True)
     dx = logsumexp_backward(x, -total.squeeze(-1), x.ndim - 1)
-    return dx.scatter_(-1, indices, (v * (dv - total)).to(x.dtype)), None
+    scatter = dx.scatter if in_transform() else dx.scatter_  # vmap has no rule for the one in place
+    return scatter(-1, indices, (v * (dv - total)).to(x.dtype)), None
 
 
-softmax_topk = Operator("softmax_topk", _run_topk, _k_per_row, save=_save_topk, backward=_topk_gradient)
+softmax_topk = Operator(
+    "softmax_topk", _run_topk, _k_per_row, vmap=_more_rows(None), save=_save_topk, backward=_topk_gradient
+)

@@ -13,6 +13,7 @@ from . import checks
 
 Alignment = Literal["top_left", "bottom_right"]  # the corner that a causal mask's diagonal starts from
 DIFFERENTIABLE = "the option can receive a gradient"
+BATCHED = "the tensor's first axis is B, or 1"  # a tensor that is not so costs vmap a launch for each sample
 
 
 class Call(NamedTuple):
@@ -106,16 +107,16 @@ class Options(NamedTuple):
     scale: Annotated[float, _scale]
     causal: Annotated[Alignment | None, _causal] = None
     # (B, H, L, S): bool (True attends), or a float bias added to the scores
-    mask: Annotated[Tensor | None, _mask, DIFFERENTIABLE] = None
+    mask: Annotated[Tensor | None, _mask, BATCHED, DIFFERENTIABLE] = None
     dropout_p: Annotated[float, _dropout_p] = 0.0
     seed: Tensor | None = None  # one int64, drawn for each call; None means no dropout
-    block_mask: Annotated[Tensor | None, _block_mask] = None  # (B, H, blocks of queries, blocks of keys), bool
+    block_mask: Annotated[Tensor | None, _block_mask, BATCHED] = None  # (B, H, query blocks, key blocks), bool
     block_size: Annotated[tuple[int, int], _block_size] = (128, 128)  # multiples of 16
     # Packed sequences: B = 1, and sequence b holds the rows from offsets[b] up to offsets[b + 1].
     query_offsets: Annotated[Tensor | None, _query_offsets] = None
     key_offsets: Annotated[Tensor | None, _key_offsets] = None
     longest: Annotated[tuple[int, int], _longest] = (0, 0)  # no packed sequence has more queries, or more keys
-    key_lengths: Annotated[Tensor | None, _key_lengths] = None  # (B,): sequence b has only so many keys
+    key_lengths: Annotated[Tensor | None, _key_lengths, BATCHED] = None  # (B,): sequence b has only so many keys
 
     @property
     def bias(self) -> Tensor | None:

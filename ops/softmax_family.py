@@ -1,64 +1,104 @@
-"""The softmax family: validation and autocast, in front of the operators."""
+"""The public softmax functions."""
 
-from numbers import Integral
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
+from torch import Tensor
 
+from ..impl.attention.checks import FLOATS
 from . import softmax_operators as operators
-from .devices import require_float_tensor
+from .softmax_arguments import axes, axis, cast, implicit_axis, require_int, require_out, with_torchs_names, written
 
 KERNELS = ("auto", "safe", "online")
 MAX_K = 1024
 
 
-def softmax(x: torch.Tensor, dim: int = -1, *, kernel: Literal["auto", "safe", "online"] = "auto") -> torch.Tensor:
+@with_torchs_names
+def softmax(
+    x: Tensor,
+    dim: int | None = -1,
+    dtype: torch.dtype | None = None,
+    *,
+    out: Tensor | None = None,
+    kernel: Literal["auto", "safe", "online"] = "auto",
+    _stacklevel: int = 3,
+) -> Tensor:
     """The softmax of `x` along `dim`, as `torch.softmax` defines it.
 
     A row that holds NaN or +inf, or only -inf, gives NaN throughout. Probabilities below 2⁻¹²⁶ may become 0.
 
     Args:
-        x: A float32, float16 or bfloat16 tensor of any shape and strides.
-        dim: The axis to normalize.
+        x: A float32, float16 or bfloat16 tensor of any shape and strides. PyTorch's name, `input`, works too.
+        dim: The axis to normalize. None is the deprecated guess of `torch.nn.functional.softmax`, with its warning.
+        dtype: One of those three types. `x`, which may then be of any type, is first copied to it.
+        out: A tensor to copy the result into. No gradient can then be needed.
         kernel: `"auto"` picks the fastest path for the shape. `"safe"` and `"online"` run the paper's Algorithms 2
             and 3 as printed.
+        _stacklevel: Whose line the warning names. `torch.nn.Softmax` passes it.
 
     Returns:
         A contiguous tensor of the shape and dtype of `x`; float32 under autocast on a GPU.
     """
-    x = _prepare(x)
+    x = cast(x, dtype, out)
     if kernel not in KERNELS:
         raise ValueError(f"kernel must be one of {KERNELS}, not {kernel!r}")
-    dim = _axis(x, dim)
-    return operators.softmax(x, dim, kernel) if x.ndim else operators.softmax(x[None], 0, kernel)[0]
+    if out is not None:
+        require_out(out, x, [x.dtype])
+    dim = implicit_axis(x, _stacklevel) if dim is None else axis(x, dim)
+    return written(operators.softmax(x, dim, kernel) if x.ndim else operators.softmax(x[None], 0, kernel)[0], out)
 
 
-def log_softmax(x: torch.Tensor, dim: int = -1) -> torch.Tensor:
+@with_torchs_names
+def log_softmax(
+    x: Tensor,
+    dim: int | None = -1,
+    dtype: torch.dtype | None = None,
+    *,
+    out: Tensor | None = None,
+    _stacklevel: int = 3,
+) -> Tensor:
     """The logarithm of [`softmax`][paper2kernel.ops.softmax], which stays finite where a probability underflows."""
-    x = _prepare(x)
-    dim = _axis(x, dim)
-    return operators.log_softmax(x, dim) if x.ndim else operators.log_softmax(x[None], 0)[0]
+    x = cast(x, dtype, out)
+    if out is not None:
+        require_out(out, x, [x.dtype])
+    dim = implicit_axis(x, _stacklevel) if dim is None else axis(x, dim)
+    return written(operators.log_softmax(x, dim) if x.ndim else operators.log_softmax(x[None], 0)[0], out)
 
 
-def logsumexp(x: torch.Tensor, dim: int = -1, *, keepdim: bool = False) -> torch.Tensor:
-    """log Σ exp(x) along one axis, as `torch.logsumexp` defines it.
+@with_torchs_names
+def logsumexp(x: Tensor, dim: int | Sequence[int] = -1, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
+    """log Σ exp(x) along one axis or several, as `torch.logsumexp` defines it.
 
     A row that is empty or all -inf gives -inf. One that holds NaN gives NaN, and otherwise +inf gives +inf.
 
     Args:
-        x: A float32, float16 or bfloat16 tensor of any shape and strides.
-        dim: The axis to reduce.
-        keepdim: Keep that axis, with length 1.
+        x: A float32, float16 or bfloat16 tensor of any shape and strides. Integers and bools become PyTorch's default
+            dtype. PyTorch's name, `input`, works too.
+        dim: The axis to reduce, or a tuple or list of them. `x` is copied if they cannot be viewed as one.
+        keepdim: Keep those axes, with length 1.
+        out: A tensor of any of the three types to copy the result into. No gradient can then be needed.
     """
-    x = _prepare(x)
-    dim = _axis(x, dim)
+    whole_numbers = isinstance(x, Tensor) and not (x.dtype.is_floating_point or x.dtype.is_complex)
+    x = cast(x, torch.get_default_dtype() if whole_numbers else None, out)
+    if out is not None:
+        require_out(out, x, FLOATS)
+        x = x if x.dtype == out.dtype else x.float()  # so that the result is rounded only once
+    dims = axes(x, dim) if isinstance(dim, (tuple, list)) else [axis(x, dim)]
     if x.ndim == 0:
-        return operators.logsumexp(x[None], 0)
-    result = operators.logsumexp(x, dim)
-    return result.unsqueeze(dim) if keepdim else result
+        return written(operators.logsumexp(x[None], 0), out)
+    if len(dims) > 1:
+        together = list(range(dims[-1] + 1 - len(dims), dims[-1] + 1))
+        result = operators.logsumexp(x.movedim(dims, together).flatten(together[0], together[-1]), together[0])
+    else:
+        result = operators.logsumexp(x, dims[0])
+    for kept in dims if keepdim else ():
+        result = result.unsqueeze(kept)
+    return written(result, out)
 
 
-def softmax_topk(x: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
+@with_torchs_names
+def softmax_topk(x: Tensor, k: int, *, dtype: torch.dtype | None = None) -> tuple[Tensor, Tensor]:
     """The `k` largest probabilities of the softmax along the last axis, without writing the others.
 
     Entries are ranked by `x`, so probabilities that round to the same number still come in the right order. Of equal
@@ -67,13 +107,14 @@ def softmax_topk(x: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
     Args:
         x: A float32, float16 or bfloat16 tensor of any shape and strides.
         k: From 0 to the length of the last axis, and at most 1,024. The time grows with it.
+        dtype: As in `softmax`.
 
     Returns:
         The probabilities, largest first and differentiable, and their int64 indices. Both have the shape of `x` with
             `k` as the last axis.
     """
-    x = _prepare(x)
-    _require_int("k", k)
+    x = cast(x, dtype, None)
+    require_int("k", k)
     V = x.shape[-1] if x.ndim else 1
     if k < 0 or k > V:
         raise ValueError(f"k must be from 0 to {V}, the length of the last axis of x, not {k}")
@@ -83,22 +124,3 @@ def softmax_topk(x: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
         return operators.softmax_topk(x, k)
     values, indices = operators.softmax_topk(x[None], 1)
     return values[0], indices[0]
-
-
-def _prepare(x: torch.Tensor) -> torch.Tensor:
-    """Check x. As for PyTorch's own functions, autocast makes it float32 on a GPU and leaves it alone on the CPU."""
-    require_float_tensor("x", x)
-    return x.float() if x.is_cuda and torch.is_autocast_enabled("cuda") else x
-
-
-def _axis(x: torch.Tensor, dim: int) -> int:
-    _require_int("dim", dim)
-    axes = max(x.ndim, 1)
-    if not -axes <= dim < axes:
-        raise ValueError(f"dim must be from {-axes} to {axes - 1} for x of shape {tuple(x.shape)}, not {dim}")
-    return int(dim) % axes
-
-
-def _require_int(name: str, value: object) -> None:
-    if isinstance(value, bool) or not isinstance(value, (int, torch.SymInt, Integral)):
-        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")

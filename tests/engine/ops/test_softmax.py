@@ -194,7 +194,7 @@ def test_a_cuda_graph_replays_on_new_values(function, V):
         (lambda x: ops.softmax(x.to_sparse()), TypeError, "dense"),
         (lambda x: ops.softmax(x, 2), ValueError, "dim must be from -2 to 1"),
         (lambda x: ops.log_softmax(x, -3), ValueError, "dim must be from -2 to 1"),
-        (lambda x: ops.logsumexp(x, (0, 1)), TypeError, "dim must be an integer"),
+        (lambda x: ops.logsumexp(x, 0.5), TypeError, "dim must be an integer"),
         (lambda x: ops.softmax(x, kernel="naive"), ValueError, "kernel must be one of"),
         (lambda x: ops.softmax_topk(x, 2001), ValueError, "k must be from 0 to 2000"),
         (lambda x: ops.softmax_topk(x, -1), ValueError, "k must be from 0 to 2000"),

@@ -1,12 +1,11 @@
 """Checks of attention's tensors, and their folding into the four axes that the kernels take."""
 
-import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..impl.attention.checks import Shape, broadcast, fold, require_device
+from ..impl.attention.checks import Shape, broadcast, fold, is_causal_bias, require_device
 from ..impl.attention.options import Call, Options
 from .attention_options import read
 from .devices import require_float_tensor
@@ -61,15 +60,29 @@ def four_axes(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> tu
         shapes = f"{tuple(query.shape)}, {tuple(key.shape)} and {tuple(value.shape)}"
         raise ValueError(f"query, key and value must have leading axes that broadcast, not shapes {shapes}{hint}")
     heads = shape[-1] if shape else 1
-    shared = math.lcm(int(counts[1]), int(counts[2])) if heads else 0
+    shared = _common_heads(counts[1], counts[2], heads) if heads else 0
     if counts[1] not in (1, shared) and shared:
-        key = key.repeat_interleave(shared // counts[1], dim=-3)
+        key = _repeated_heads(key, shared)
     if counts[2] not in (1, shared) and shared:
-        value = value.repeat_interleave(shared // counts[2], dim=-3)
+        value = _repeated_heads(value, shared)
     if not heads:
         key, value = (x[..., :0, :, :] if x.dim() > 2 else x for x in (key, value))
     batch = shape[:-1]
     return fold(query, batch, heads), fold(key, batch, shared), fold(value, batch, shared), shape
+
+
+def _common_heads(of_key: int, of_value: int, of_query: int) -> int:
+    """A multiple of key's and value's numbers of heads. They may be symbolic, which `math.lcm` does not take."""
+    if of_key % of_value == 0:
+        return of_key
+    return of_value if of_value % of_key == 0 else of_query
+
+
+def _repeated_heads(x: Tensor, heads: int) -> Tensor:
+    """`repeat_interleave`, which torch 2.11 cannot export with a symbolic length."""
+    *batch, own, length, width = x.shape
+    copies = x.unsqueeze(-3).expand(*batch, own, heads // own, length, width)
+    return copies.flatten().view(*batch, heads, length, width)
 
 
 def prepare(
@@ -77,7 +90,25 @@ def prepare(
 ) -> tuple[Tensor, Tensor, Tensor, Options, Shape]:
     """Checked (B, H, L, E) inputs, the options but for dropout's seed, and the shape that B and H were folded from."""
     q, k, v, leading = four_axes(*checked_inputs(query, key, value), enable_gqa)
-    return q, k, v, read(Call(q, k, leading), arguments), leading
+    call = Call(q, k, leading)
+    if (mask := arguments.get("attn_mask")) is not None and is_causal_bias(mask):
+        arguments |= _as_causal(call, **arguments)
+    return q, k, v, read(call, arguments), leading
+
+
+def _as_causal(
+    call: Call, attn_mask: Any, is_causal: bool, causal_alignment: str = "top_left", key_lengths: Any = None, **_: Any
+) -> dict[str, Any]:
+    """The arguments that mean what torch's `causal_upper_left` or `causal_lower_right` does."""
+    if is_causal or causal_alignment != "top_left":
+        raise ValueError("attn_mask is a causal bias, which takes the place of is_causal and causal_alignment")
+    lengths, made_for = (call.q.shape[2], call.k.shape[2]), (attn_mask.seq_len_q, attn_mask.seq_len_kv)
+    if made_for != lengths:
+        raise ValueError(f"attn_mask must be a causal bias for the lengths {lengths}, not {made_for}")
+    alignment = {"UPPER_LEFT": "top_left", "LOWER_RIGHT": "bottom_right"}[attn_mask.variant.name]
+    if alignment == "bottom_right" and key_lengths is not None:  # the bias ends at key S, and ours at each length
+        raise ValueError("with key_lengths, pass is_causal=True and causal_alignment in place of causal_lower_right")
+    return {"attn_mask": None, "is_causal": True, "causal_alignment": alignment}
 
 
 def unfold(x: Tensor, leading: Shape) -> Tensor:

@@ -16,8 +16,8 @@ def checked_mask(name: str, mask: Tensor, query: Tensor, shape: Shape, *, additi
     """A mask that broadcasts to `shape`, with four axes. Those of length 1 stay so, and cost no memory."""
     if not isinstance(mask, Tensor):
         raise TypeError(f"{name} must be a torch.Tensor or None, not {type(mask).__name__}")
-    if type(mask).__name__ == "CausalBias":
-        raise TypeError(f"{name} must be a dense tensor; in place of a CausalBias, use is_causal and causal_alignment")
+    if is_causal_bias(mask) or mask.is_nested or mask.layout != torch.strided:
+        raise TypeError(f"{name} must be an ordinary dense tensor, not a sparse or nested one, or a causal bias")
     if mask.dtype != torch.bool and not (additive and mask.dtype in FLOATS):
         allowed = "bool, float32, float16 or bfloat16" if additive else "bool"
         raise TypeError(f"{name} must be {allowed}, not {mask.dtype}")
@@ -31,6 +31,11 @@ def checked_mask(name: str, mask: Tensor, query: Tensor, shape: Shape, *, additi
     return fold(mask, shape[:-3] if varies else tuple(mask.shape[:-3]), mask.shape[-3])
 
 
+def is_causal_bias(mask: object) -> bool:
+    """Whether it is torch's `CausalBias`, a tensor whose entries mean nothing. Importing the class takes a second."""
+    return type(mask) is not Tensor and hasattr(mask, "seq_len_kv")
+
+
 def checked_offsets(name: str, offsets: Tensor, query: Tensor) -> Tensor:
     require_integers(name, offsets, query)
     if offsets.dim() != 1 or offsets.shape[0] == 0:
@@ -39,14 +44,16 @@ def checked_offsets(name: str, offsets: Tensor, query: Tensor) -> Tensor:
 
 
 def require_number(name: str, number: object) -> None:
-    if not isinstance(number, (float, int, Real)):
+    if not isinstance(number, (float, int, Real, torch.SymFloat)):
         raise TypeError(f"{name} must be a Python number, not {type(number).__name__}")
 
 
 def require_count(name: str, count: int, least: int) -> None:
     if isinstance(count, bool) or not isinstance(count, (int, torch.SymInt)):
         raise TypeError(f"{name} must be an int, not {type(count).__name__}")
-    if count < least:
+    if torch.compiler.is_compiling():  # the count may come from data, and so be unknown until the graph runs
+        torch._check(count >= least)
+    elif count < least:
         raise ValueError(f"{name} must be at least {least}, not {count}")
 
 
@@ -82,4 +89,7 @@ def fold(x: Tensor, batch: Shape, heads: int) -> Tensor:
     shape = (heads, x.shape[-2], x.shape[-1])
     if len(batch) == 1 and x.shape == (*batch, *shape):
         return x
-    return x.expand(*batch, *shape).reshape(math.prod(batch), *shape)
+    x = x.expand(*batch, *shape)
+    if len(batch) > 1 and torch.compiler.is_exporting():  # torch 2.11 cannot merge only some axes of symbolic stride
+        x = x.flatten()
+    return x.reshape(math.prod(batch), *shape)

@@ -13,6 +13,7 @@ from ..impl.ring_attention.ring import Ring
 from .attention_inputs import prepare, unfold
 from .attention_operator import attend, differentiate
 from .devices import device_of
+from .registration import refuse_double_backward, refuse_forward_mode
 from .ring_agreement import agreement, rank_in, require_transport
 
 
@@ -62,7 +63,7 @@ def _ring_attention(
     enable_gqa: bool,
     group: dist.ProcessGroup | None,
 ) -> Tensor:
-    with agreement("ring_attention", group) as call:
+    with agreement("ring_attention", group, query, key, value) as call:
         q, k, v, options, leading = prepare(query, key, value, enable_gqa, is_causal=is_causal, scale=scale)
         require_transport(q, group)
         if is_causal or layout is not None:  # no default: a wrong guess would give a wrong mask, and no error
@@ -96,12 +97,22 @@ class _RingAttention(torch.autograd.Function):
         return o
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, do: Tensor) -> tuple[Tensor | None, ...]:
+        return *_RingGradients.apply(do, *ctx.saved_tensors, ctx.settings), None, None, None
+
+    jvp = staticmethod(refuse_forward_mode)
+
+
+class _RingGradients(torch.autograd.Function):
+    """`once_differentiable` would not do: where dO needs no gradient, it passes the results off as constants."""
+
+    @staticmethod
+    def forward(ctx: Any, do: Tensor, q: Tensor, k: Tensor, v: Tensor, o: Tensor, lse: Tensor, settings: Any) -> Any:
         from ..impl.ring_attention import passes
 
-        q, k, v, o, logsumexp = ctx.saved_tensors
-        scale, causal, ring = ctx.settings
+        scale, causal, ring = settings
         with device_of(q):
-            gradients = passes.backward(do, q, k, v, Result(o, logsumexp), scale, causal, ring, differentiate)
-        return *gradients, None, None, None
+            return passes.backward(do, q, k, v, Result(o, lse), scale, causal, ring, differentiate)
+
+    backward = staticmethod(refuse_double_backward)
+    jvp = staticmethod(refuse_forward_mode)

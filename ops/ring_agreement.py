@@ -1,7 +1,7 @@
 """The check that opens every call on a process group: either all ranks go on, or all raise."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from ..impl.ring_attention.ring import naming_lost_ranks
+from .registration import in_transform
 
 
 @dataclass
@@ -38,15 +39,21 @@ def require_transport(x: Tensor, group: dist.ProcessGroup | None) -> None:
 
 
 @contextmanager
-def agreement(function: str, group: dist.ProcessGroup | None) -> Iterator[Call]:
-    """Check this rank's arguments and describe them in the body. On leaving it, the ranks compare their calls."""
+def agreement(function: str, group: dist.ProcessGroup | None, *tensors: object) -> Iterator[Call]:
+    """Check this rank's arguments and describe them in the body. On leaving it, the ranks compare their calls.
+
+    `tensors` are the call's, still unchecked. They tell which GPU is this rank's.
+    """
     rank, call = rank_in(group), Call({"the function called": function})
+    gpu = next((x.device for x in tensors if isinstance(x, Tensor) and x.is_cuda), None)
     try:
+        if in_transform():
+            raise NotImplementedError(f"{function} cannot run under torch.func or vmap; use ordinary autograd")
         yield call
     except Exception as error:  # raising at once would leave the other ranks waiting
-        _gather(Call(refusal=str(error)), rank, group)
+        _gather(Call(refusal=str(error)), rank, group, gpu)
         raise
-    calls = _gather(call, rank, group)
+    calls = _gather(call, rank, group, gpu)
     for other, theirs in enumerate(calls):
         if theirs.refusal is not None:
             raise ValueError(f"{function} was refused on rank {other}: {theirs.refusal}")
@@ -57,8 +64,13 @@ def agreement(function: str, group: dist.ProcessGroup | None) -> Iterator[Call]:
     call.lengths = [theirs.length for theirs in calls]
 
 
-def _gather(call: Call, rank: int, group: dist.ProcessGroup | None) -> list[Call]:
+def _gather(call: Call, rank: int, group: dist.ProcessGroup | None, gpu: torch.device | None) -> list[Call]:
     calls: list[Any] = [None] * dist.get_world_size(group)
-    with naming_lost_ranks(rank), torch.inference_mode(False):  # gloo's threads cannot fill an inference tensor
+    with (
+        naming_lost_ranks(rank),
+        nullcontext() if gpu is None else torch.cuda.device(gpu),  # NCCL sends objects from the current GPU
+        torch.inference_mode(False),  # gloo's threads cannot fill an inference tensor
+        torch._C._DisableFuncTorch(),  # nor can objects be read from a tensor that torch.func has wrapped
+    ):
         dist.all_gather_object(calls, call, group)
     return calls

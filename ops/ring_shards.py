@@ -36,7 +36,7 @@ def unshard_sequence(x: Tensor, layout: Layout, *, dim: int = -2, group: dist.Pr
         dim: The axis of the tokens.
         group: The ranks that hold the shards; all of them by default.
     """
-    with agreement("unshard_sequence", group) as call:
+    with agreement("unshard_sequence", group, x) as call:
         dim = _checked_axis(x, layout, dim)
         require_transport(x, group)
         shard = x.detach().movedim(dim, 0)

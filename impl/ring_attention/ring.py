@@ -22,6 +22,11 @@ def naming_lost_ranks(rank: int) -> Iterator[None]:
         ) from error
 
 
+def _message(x: Tensor) -> Tensor:
+    """An empty shard travels as one number, because NCCL needs every rank to take part in a group's first batch."""
+    return x if x.numel() else x.new_zeros(1)
+
+
 @dataclass(frozen=True)
 class Ring:
     """One rank's view of the ring. Tensors are (B, H, keys, width)."""
@@ -41,12 +46,11 @@ class Ring:
             return lambda: held
         incoming = held.new_empty((*held.shape[:2], self.lengths[self.source(step + 1)], held.shape[3]))
         transfers = [
-            dist.P2POp(operation, x, group=self.group, group_peer=peer % size, tag=tag)
+            dist.P2POp(operation, _message(x), group=self.group, group_peer=peer % size, tag=tag)
             for operation, x, peer in ((dist.isend, held, self.rank + 1), (dist.irecv, incoming, self.rank - 1))
-            if x.numel()  # both ends know when a shard is empty
         ]
         with naming_lost_ranks(self.rank):  # as one batch, or NCCL's ranks would all wait to send
-            requests = dist.batch_isend_irecv(transfers) if transfers else []
+            requests = dist.batch_isend_irecv(transfers)
 
         def arrived() -> Tensor:
             with naming_lost_ranks(self.rank):

@@ -11,6 +11,7 @@ from functools import partial
 import pytest
 import torch
 import torch.distributed as dist
+from torch.autograd import forward_ad
 
 from paper2kernel import ops, workspace
 from paper2kernel.workspace.ops import ring
@@ -63,6 +64,13 @@ def story(rank):
         partial(ops.unshard_sequence, X, "zigzag") if rank else partial(ops.ring_attention, **USUAL)
     )
     seen["axis"] = complaint(ops.unshard_sequence, X, "zigzag", dim=7 if rank == 1 else 2)
+    x = X.clone().requires_grad_()
+    (dq,) = torch.autograd.grad(ops.ring_attention(x, X, X).sum(), x, create_graph=True)
+    seen["second"] = complaint((dq.sum() + x.sum()).backward)
+    total = lambda q: ops.ring_attention(q, X, X).sum()  # noqa: E731
+    seen["transform"] = complaint(torch.func.grad(total) if rank == 1 else total, X)
+    with forward_ad.dual_level():
+        seen["dual"] = complaint(total, forward_ad.make_dual(X, X))
     for n, layout in SHARDED:
         with torch.inference_mode() if n == 12 else nullcontext():
             shard = ops.shard_sequence(torch.arange(n)[None], layout, dim=1)
@@ -111,6 +119,13 @@ def test_unsharding_has_the_same_guard(ranks):
     for seen in ranks:
         assert "rank 0 has ring_attention and rank 1 has unshard_sequence" in seen["function"]
         assert "dim must be an axis of x" in seen["axis"]
+
+
+def test_other_derivatives_are_errors_on_every_rank(ranks):
+    for seen in ranks:
+        assert "does not support double backward" in seen["second"]
+        assert "cannot run under torch.func" in seen["transform"]
+        assert "does not support forward mode" in seen["dual"]
 
 
 def test_shards_are_even_and_join_again(ranks):

@@ -1,30 +1,59 @@
-"""Our attention as an `attn_implementation` of Hugging Face transformers."""
+"""Our attention as an `attn_implementation` of Hugging Face transformers. What is right is what `"eager"` gives."""
 
+import functools
+import sys
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .attention import flash_attention
+from .huggingface_arguments import require_understood
+from .huggingface_masks import Mask, Pattern, make_mask
 
-# Arguments with which a model changes what attention computes. Ignoring one would give wrong logits silently.
-_UNSUPPORTED = {
-    "softcap": "soft-capped scores",
-    "s_aux": "attention sinks",
-    "indices": "keys selected by index",
-    "block_indices": "blocks of keys selected by index",
-}
+NAME = "paper2kernel"
 
 
 def register_transformers() -> None:
-    """Make `attn_implementation="paper2kernel"` available to transformers' models."""
+    """Make `attn_implementation="paper2kernel"` available to transformers' models.
+
+    It also wraps `PreTrainedModel.get_correct_attn_implementation`, to tell you of a model that cannot use ours.
+    """
     try:
-        from transformers import AttentionInterface, AttentionMaskInterface
-        from transformers.masking_utils import sdpa_mask
+        from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
     except ImportError as error:
         raise ImportError("register_transformers needs transformers 5 or later: pip install transformers") from error
-    AttentionInterface.register("paper2kernel", _attend)
-    AttentionMaskInterface.register("paper2kernel", sdpa_mask)  # without this, models drop the padding mask
+    if NAME not in AttentionInterface():
+        PreTrainedModel.get_correct_attn_implementation = _vetting(PreTrainedModel.get_correct_attn_implementation)
+    AttentionInterface.register(NAME, _attend)
+    AttentionMaskInterface.register(NAME, make_mask)
+
+
+def _vetting(choose: Callable[..., str]) -> Callable[..., str]:
+    """A model calls `choose` before it builds its layers. transformers offers no other hook there."""
+
+    @functools.wraps(choose)
+    def vetted(model: Any, *args: Any, **kwargs: Any) -> str:
+        if (chosen := choose(model, *args, **kwargs)) == NAME:
+            _vet(model)
+        return chosen
+
+    return vetted
+
+
+def _vet(model: Any) -> None:
+    def refuse(*args: Any, **kwargs: Any) -> None:
+        raise ValueError(f"{own_code}, and cannot be built with {NAME!r}; use attn_implementation='eager'")
+
+    own_code = f"{model.config.model_type} has attention code of its own"
+    for base in type(model).__mro__:  # such a model looks our name up in a table of its attention classes
+        for name, table in vars(sys.modules.get(base.__module__, object)).items():
+            if name.endswith("ATTENTION_CLASSES") and isinstance(table, dict):
+                table.setdefault(NAME, refuse)
+    if not model._can_set_attn_implementation():
+        warnings.warn(f"{own_code}, which runs in the place of {NAME}'s kernels", stacklevel=1)
 
 
 def _attend(
@@ -37,24 +66,41 @@ def _attend(
     scaling: float | None = None,
     is_causal: bool | None = None,
     position_bias: Tensor | None = None,
+    deterministic: bool | None = None,
     **others: Any,
 ) -> tuple[Tensor, None]:
-    for name, feature in _UNSUPPORTED.items():
-        if others.get(name) is not None:
-            raise ValueError(f"paper2kernel's attention has no {feature} ({name}); use attn_implementation='eager'")
-    # transformers leaves out a mask that is only causal. A single query is the newest token, and sees every key.
-    causal = False
-    if attention_mask is None and query.shape[2] > 1:
-        causal = bool(getattr(module, "is_causal", True) if is_causal is None else is_causal)
-    if position_bias is not None:
-        if causal:
+    require_understood(module, others)
+    pattern = _pattern(module, attention_mask, is_causal, query.shape[2], key.shape[2])
+    if pattern is not None and position_bias is None:
+        masking = pattern.arguments()
+    else:
+        if isinstance(attention_mask, Mask):
+            attention_mask = attention_mask.entries()
+        elif pattern is not None and pattern.causal:
             attention_mask = query.new_ones((query.shape[2], key.shape[2]), dtype=torch.bool).tril()
-        attention_mask, causal = _with_bias(attention_mask, position_bias), False
-    output = flash_attention(query, key, value, attention_mask, dropout, causal, scale=scaling, enable_gqa=True)
+        masking = {"attn_mask": _with_bias(attention_mask, position_bias)}
+    output = flash_attention(
+        query, key, value, dropout_p=dropout if module.training else 0.0, scale=scaling, enable_gqa=True,
+        deterministic=bool(deterministic), **masking,
+    )  # fmt: skip
     return output.transpose(1, 2).contiguous(), None
 
 
-def _with_bias(mask: Tensor | None, bias: Tensor) -> Tensor:
-    if mask is None:
-        return bias
+def _pattern(module: torch.nn.Module, mask: Tensor | None, is_causal: bool | None, L: int, S: int) -> Pattern | None:
+    """Which keys each query sees, or None if only the mask's entries tell."""
+    if mask is not None:  # one that was made for other lengths broadcasts, or is an error
+        return mask.pattern if isinstance(mask, Mask) and mask.shape[2:] == (L, S) else None
+    if not (getattr(module, "is_causal", False) if is_causal is None else is_causal) or L == 1:
+        return Pattern()
+    if type(module).__module__.startswith("transformers."):
+        raise ValueError(
+            f"{type(module).__name__} is marked causal but has no mask, so 'sdpa' would hide later tokens and 'eager' "
+            f"would not. {NAME} does not guess: pass an attention_mask, or use one of those as attn_implementation"
+        )
+    return Pattern("top_left")  # a user's own layer, which says so in the only way that it can
+
+
+def _with_bias(mask: Tensor | None, bias: Tensor | None) -> Tensor | None:
+    if mask is None or bias is None:
+        return bias if mask is None else mask
     return bias.masked_fill(~mask, float("-inf")) if mask.dtype == torch.bool else bias + mask

@@ -62,6 +62,8 @@ def run_attention(function: AttentionFunction, problem: Attention, **arguments: 
     leaves = {"dQ": Q, "dK": K, "dV": V}
     if (mask := arguments.get("attn_mask")) is not None and mask.requires_grad:
         leaves["dB"] = mask
+    if (sinks := arguments.get("sinks")) is not None and sinks.requires_grad:
+        leaves["dσ"] = sinks
     with nan_filled_buffers():
         returned = function(Q, K, V, **arguments)
         outputs = dict(zip("OL", returned, strict=True)) if isinstance(returned, tuple) else {"O": returned}
@@ -98,9 +100,14 @@ class AttentionCase:
     block_size: tuple[int, int] | None = None  # of a block mask
     logsumexp: bool = False
     seed: int = 0
+    window: tuple[int | None, int | None] | None = None  # aligned like `causal`, or else by `window_alignment`
+    window_alignment: str = "top_left"
+    softcap: float | None = None
+    sinks: bool = False
+    key_lengths: bool = False  # random ones; of a batch of three or more, the second is 0
 
     def _tensor(self, values: Any) -> Tensor:
-        return torch.from_numpy(values).to(device(), torch.bool if values.dtype == bool else self.dtype)
+        return torch.from_numpy(values).to(device(), self.dtype if values.dtype == float else None)
 
     def _mask(self, rng: np.random.Generator) -> Tensor:
         """Rows with every kind of hole and, where there are several, some with no visible key."""
@@ -129,11 +136,24 @@ class AttentionCase:
 
         arguments: dict[str, Any] = {"scale": self.scale, "enable_gqa": self.group > 1, "dropout_p": self.dropout_p}
         visible, B, dL = torch.ones(L, S, dtype=torch.bool, device=device()), None, None
+        alignment, i, j = self.causal or self.window_alignment, *map(self._tensor, np.ogrid[:L, :S])
+        ends: Any = S
+        if self.key_lengths:
+            counts = rng.integers(1, S + 1, math.prod(self.batch))
+            counts[1:-1][:1] = 0
+            arguments["key_lengths"] = self._tensor(counts.reshape(self.batch))
+            ends = arguments["key_lengths"][..., None, None, None]
+            visible = visible & (j < ends)
+        distance = j - i - (ends - L if alignment == "bottom_right" else 0)  # from the query's own place
         if self.causal:
             arguments["is_causal"] = True
-            visible = visible.tril(S - L if self.causal == "bottom_right" else 0)
-        if self.causal == "bottom_right":
-            arguments["causal_alignment"] = self.causal
+            visible = visible & (distance <= 0)
+        if self.window:
+            arguments["window"] = left, right = self.window
+            visible = visible & (distance >= (-math.inf if left is None else -left))
+            visible = visible & (distance <= (math.inf if right is None else right))
+        if alignment == "bottom_right":
+            arguments["causal_alignment"] = alignment
         if self.mask:
             arguments["attn_mask"] = mask = self._mask(rng)
             visible, B = (visible & mask, None) if self.mask == "bool" else (visible, mask)
@@ -145,7 +165,11 @@ class AttentionCase:
         if self.logsumexp:
             arguments["return_logsumexp"] = True
             dL = self._tensor(rng.standard_normal((*of_queries, L))).float()
-        return Attention(Q, K, V, dO, self.scale, B, visible, dL=dL), arguments
+        if self.softcap:
+            arguments["softcap"] = self.softcap
+        if self.sinks:
+            arguments["sinks"] = self._tensor(3 * rng.standard_normal(self.heads * self.group) + 2).requires_grad_()
+        return Attention(Q, K, V, dO, self.scale, B, visible, None, dL, self.softcap, arguments.get("sinks")), arguments
 
     def run(self, function: AttentionFunction, **options: Any) -> tuple[Attention, Results]:
         """The problem, with the dropout factors that `function` used, and the results that it gave."""

@@ -35,4 +35,5 @@ class Kernel(NamedTuple):
 
 DROPOUT = ("dropout_p", "seed")
 BLOCKS = ("block_mask", "block_size")
+WINDOW = ("window", "window_alignment")
 PACKING = ("query_offsets", "key_offsets", "longest")

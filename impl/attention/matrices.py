@@ -90,10 +90,14 @@ def store_column(X: Matrix, rows: tl.tensor, column: tl.tensor) -> None:
 
 @triton.jit
 def matmul(a: tl.tensor, b: tl.tensor, acc: tl.tensor = None) -> tl.tensor:
-    """acc + a b, summed in fp32. The factors are in b's dtype, and fp32 ones are not rounded to TF32."""
+    """acc + a b, summed in fp32. The factors are in b's dtype.
+
+    An fp32 factor is split into three bf16 parts, which together hold all of its 24 bits. The tensor cores then take
+    the six largest of the nine products, which is as accurate as fp32 arithmetic, and several times as fast.
+    """
     if acc is not None and b.dtype == tl.float32:
         # Adding each product to acc would be one chain of roundings along the whole sequence. A plain + would not
         # break the chain, because the compiler folds it back into the dot.
-        return tl.fma(tl.dot(a, b, input_precision="ieee"), 1.0, acc)
+        return tl.fma(tl.dot(a, b, input_precision="bf16x6"), 1.0, acc)
     else:
-        return tl.dot(a.to(b.dtype), b, acc, input_precision="ieee")
+        return tl.dot(a.to(b.dtype), b, acc, input_precision="bf16x6" if b.dtype == tl.float32 else "ieee")

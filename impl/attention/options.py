@@ -14,6 +14,7 @@ from . import checks
 Alignment = Literal["top_left", "bottom_right"]  # the corner that a causal mask's diagonal starts from
 DIFFERENTIABLE = "the option can receive a gradient"
 BATCHED = "the tensor's first axis is B, or 1"  # a tensor that is not so costs vmap a launch for each sample
+NO_LIMIT = 2**62
 
 
 class Call(NamedTuple):
@@ -33,12 +34,14 @@ def _scale(call: Call, scale: float | None) -> float:
     return float(scale)
 
 
-def _causal(call: Call, is_causal: bool, causal_alignment: Alignment = "top_left") -> Alignment | None:
+def _causal(
+    call: Call, is_causal: bool, causal_alignment: Alignment = "top_left", window: object = None
+) -> Alignment | None:
     if not isinstance(is_causal, bool):
         raise TypeError(f"is_causal must be True or False, not {is_causal!r}")
     checks.require_choice("causal_alignment", causal_alignment, ("top_left", "bottom_right"))
-    if not is_causal and causal_alignment != "top_left":
-        raise ValueError(f"causal_alignment={causal_alignment!r} needs is_causal=True")
+    if not is_causal and window is None and causal_alignment != "top_left":
+        raise ValueError(f"causal_alignment={causal_alignment!r} needs is_causal=True or a window")
     return causal_alignment if is_causal else None
 
 
@@ -101,8 +104,44 @@ def _key_lengths(call: Call, key_lengths: Tensor | None) -> Tensor | None:
     return key_lengths.reshape(-1).contiguous()
 
 
+def _window(call: Call, window: tuple[int | None, int | None] | None) -> tuple[int, int] | None:
+    if window is None:
+        return None
+    if not isinstance(window, (tuple, list)) or len(window) != 2:
+        raise TypeError(f"window must be (left, right), each a number of keys or None, not {window!r}")
+    for limit in window:
+        if limit is not None:
+            checks.require_count("a limit of window (None lifts one)", limit, 0)
+    left, right = (NO_LIMIT if limit is None else min(limit, NO_LIMIT) for limit in window)
+    return left, right
+
+
+def _window_alignment(call: Call, window: object, causal_alignment: Alignment = "top_left") -> Alignment:
+    return "top_left" if window is None else causal_alignment
+
+
+def _softcap(call: Call, softcap: float | None) -> float | None:
+    if softcap is None:
+        return None
+    checks.require_number("softcap", softcap)
+    if not 1e-18 <= softcap <= 1e18:
+        raise ValueError(f"softcap must be from 1e-18 to 1e18, or None for no cap, not {softcap}")
+    return float(softcap)
+
+
+def _sinks(call: Call, sinks: Tensor | None) -> Tensor | None:
+    if sinks is None:
+        return None
+    if not isinstance(sinks, Tensor) or sinks.dtype not in checks.FLOATS:
+        raise TypeError(f"sinks must be a float32, float16 or bfloat16 tensor, not {getattr(sinks, 'dtype', sinks)!r}")
+    checks.require_device("sinks", sinks, call.q)
+    if sinks.shape != (call.q.shape[1],):
+        raise ValueError(f"sinks must have a logit for each query head, ({call.q.shape[1]},), not {tuple(sinks.shape)}")
+    return sinks.contiguous()
+
+
 class Options(NamedTuple):
-    """O = dropout(softmax(mask(scale · Q Kᵀ))) V. Masks have four axes, and any axis of length 1 broadcasts."""
+    """O = dropout(softmax(mask(cap(scale · Q Kᵀ)))) V. Masks have four axes, and one of length 1 broadcasts."""
 
     scale: Annotated[float, _scale]
     causal: Annotated[Alignment | None, _causal] = None
@@ -117,6 +156,10 @@ class Options(NamedTuple):
     key_offsets: Annotated[Tensor | None, _key_offsets] = None
     longest: Annotated[tuple[int, int], _longest] = (0, 0)  # no packed sequence has more queries, or more keys
     key_lengths: Annotated[Tensor | None, _key_lengths, BATCHED] = None  # (B,): sequence b has only so many keys
+    window: Annotated[tuple[int, int] | None, _window] = None  # the keys seen before and after a query's own place
+    window_alignment: Annotated[Alignment, _window_alignment] = "top_left"  # counts only where `causal` is None
+    softcap: Annotated[float | None, _softcap] = None  # c: a scaled score s becomes c · tanh(s / c), before any mask
+    sinks: Annotated[Tensor | None, _sinks, DIFFERENTIABLE] = None  # (H,): one more score in each row, with no value
 
     @property
     def bias(self) -> Tensor | None:

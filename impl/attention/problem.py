@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 
 from .matrices import Matrix, Strided, matrix, strided
-from .options import Options
+from .options import NO_LIMIT, Options
 
 
 class Problem(NamedTuple):
@@ -23,7 +23,10 @@ class Problem(NamedTuple):
     key_lengths: Any
     prescale: float  # scale = prescale · gain; see `split_scale`
     gain: float
-    causal: int | None  # 0 from the top left, 1 from the bottom right
+    softcap: float | None
+    corner: int  # a query's own place among the keys is counted from the top left (0) or the bottom right (1)
+    before: int | None  # it sees so many keys before that place,
+    after: int | None  # and so many after it: 0 under a causal mask
     mask: Strided | None
     bias: Strided | None
     block_mask: Strided | None
@@ -32,6 +35,9 @@ class Problem(NamedTuple):
     seed: Any
     dropout_p: float
     survivor_scale: float  # 1 / (1 - dropout_p)
+    sinks: Any
+    visits: Strided | None = None  # see visits.py
+    classified: int | None = None  # 1 if the interior tiles of `visits` need no mask
     end: None = None  # Triton 3.6 forgets a constant in a nested tuple, such as a stride of 1, unless one follows it
 
 
@@ -51,6 +57,7 @@ def describe(q: torch.Tensor, k: torch.Tensor, options: Options) -> Problem:
     heads = q.shape[1]
     L, S = (q.shape[2], k.shape[2]) if options.query_offsets is None else options.longest
     bias, p = options.bias, options.dropout_p
+    before, after = (limit if limit < max(L, S) else None for limit in options.window or (NO_LIMIT, NO_LIMIT))
     return Problem(
         heads,
         heads // max(k.shape[1], 1),
@@ -60,7 +67,10 @@ def describe(q: torch.Tensor, k: torch.Tensor, options: Options) -> Problem:
         options.key_offsets,
         options.key_lengths,
         *split_scale(options.scale, q.dtype),
-        causal=None if options.causal is None else int(options.causal == "bottom_right"),
+        softcap=options.softcap,
+        corner=int((options.causal or options.window_alignment) == "bottom_right"),
+        before=before,
+        after=after if options.causal is None else 0,
         mask=strided(options.mask if bias is None else None),
         bias=strided(bias),
         block_mask=strided(options.block_mask),
@@ -69,6 +79,7 @@ def describe(q: torch.Tensor, k: torch.Tensor, options: Options) -> Problem:
         seed=options.seed,
         dropout_p=float(p),
         survivor_scale=1 / (1 - p) if p < 1 else 0.0,
+        sinks=options.sinks,
     )
 
 

@@ -1,4 +1,4 @@
-"""Scale, bias, masks and dropout on a tile of scores.
+"""Scale, cap, bias, masks and dropout on a tile of scores.
 
 `rows` and `columns` index queries and keys, and broadcast to the tile's shape: [Br, 1] and [1, Bc] for a tile of S,
 or [1, Br] and [Bc, 1] for a tile of its transpose.
@@ -6,7 +6,9 @@ or [1, Br] and [Bc, 1] for a tile of its transpose.
 
 import triton
 import triton.language as tl
+from triton.language.extra import libdevice
 
+from .dropout import kept
 from .matrices import Strided, wide
 from .problem import Head, Problem
 
@@ -21,53 +23,81 @@ def prescaled(x: tl.tensor, problem: Problem) -> tl.tensor:
 
 
 @triton.jit
+def capped(s: tl.tensor, problem: Problem) -> tl.tensor:
+    """Under a soft cap c, a tile of Q Kᵀ becomes tanh(scale · Q Kᵀ / c), and c takes the place of the gain."""
+    return s if problem.softcap is None else libdevice.tanh(s * problem.gain * (1.0 / problem.softcap))
+
+
+@triton.jit
+def gain_after_cap(problem: Problem) -> tl.tensor:
+    return problem.gain if problem.softcap is None else problem.softcap
+
+
+@triton.jit
 def pending_gain(problem: Problem) -> tl.tensor:
     """The positive factor that `masked_scores` has yet to be multiplied by."""
-    return problem.gain if problem.bias is None else tl.cast(1.0, tl.float32)
+    return gain_after_cap(problem) if problem.bias is None else tl.cast(1.0, tl.float32)
 
 
 @triton.jit
 def masked_scores(
     s: tl.tensor, problem: Problem, head: Head, rows: tl.tensor, columns: tl.tensor, edge: tl.tensor
 ) -> tl.tensor:
-    """Add the bias to a tile of Q Kᵀ, and set hidden scores to -inf.
-
-    `edge` may be False for a tile that crosses neither the last key nor the causal diagonal.
-    """
+    """Cap a tile of Q Kᵀ, add the bias, and set hidden scores to -inf. `edge` may be False for an interior tile."""
+    s = capped(s, problem)
     if problem.bias is not None:
-        s = tl.fma(s, problem.gain, load_entries(problem.bias, head, rows, columns).to(tl.float32))
-    if problem.mask is not None:
+        s = tl.fma(s, gain_after_cap(problem), load_entries(problem.bias, head, rows, columns).to(tl.float32))
+    if problem.mask is not None and (problem.classified is None or edge):
         s = tl.where(load_entries(problem.mask, head, rows, columns), s, NEG_INF)
     if edge:
         visible = columns < head.S
-        if problem.causal is not None:
-            visible = visible & (columns <= rows + diagonal(problem, head))
+        if problem.after is not None:
+            visible = visible & (columns <= rows + diagonal(problem, head) + problem.after)
+        if problem.before is not None:
+            visible = visible & (columns >= rows + diagonal(problem, head) - problem.before)
         s = tl.where(visible, s, NEG_INF)
     return s
 
 
 @triton.jit
 def diagonal(problem: Problem, head: Head) -> tl.tensor:
-    """Under a causal mask, query i sees the keys up to i + diagonal."""
-    return problem.causal * (head.S - head.L)
+    """Query i's own place among the keys is i + diagonal."""
+    return problem.corner * (head.S - head.L)
+
+
+@triton.jit
+def clamp(index: tl.tensor, length: tl.tensor) -> tl.tensor:
+    return tl.minimum(tl.maximum(index, 0), length)
+
+
+@triton.jit
+def first_key_seen(problem: Problem, head: Head, i: tl.tensor) -> tl.tensor:
+    """Query i sees the keys from this one up to `keys_seen`, as far as the causal mask and the window go."""
+    return (
+        tl.cast(0, tl.int32) if problem.before is None else clamp(i + diagonal(problem, head) - problem.before, head.S)
+    )
 
 
 @triton.jit
 def keys_seen(problem: Problem, head: Head, i: tl.tensor) -> tl.tensor:
-    """How many keys lie at or before query i's causal limit."""
-    if problem.causal is None:
-        return head.S
-    else:
-        return tl.minimum(tl.maximum(i + diagonal(problem, head) + 1, 0), head.S)
+    return head.S if problem.after is None else clamp(i + diagonal(problem, head) + problem.after + 1, head.S)
 
 
 @triton.jit
 def first_query_seeing(problem: Problem, head: Head, j: tl.tensor) -> tl.tensor:
-    """The first query that the causal mask lets see key j, or L if there is none."""
-    if problem.causal is None:
-        return tl.cast(0, tl.int32)
-    else:
-        return tl.minimum(tl.maximum(j - diagonal(problem, head), 0), head.L)
+    """Key j is seen by the queries from this one up to `queries_seeing`."""
+    return tl.cast(0, tl.int32) if problem.after is None else clamp(j - diagonal(problem, head) - problem.after, head.L)
+
+
+@triton.jit
+def queries_seeing(problem: Problem, head: Head, j: tl.tensor) -> tl.tensor:
+    return head.L if problem.before is None else clamp(j - diagonal(problem, head) + problem.before + 1, head.L)
+
+
+@triton.jit
+def sink(problem: Problem, head: Head) -> tl.tensor:
+    """This head's sink, a score with no value. No sink is one of -inf (flash_attention.sinks)."""
+    return tl.cast(NEG_INF, tl.float32) if problem.sinks is None else tl.load(problem.sinks + head.h).to(tl.float32)
 
 
 @triton.jit
@@ -81,15 +111,9 @@ def block_is_kept(problem: Problem, head: Head, i: tl.tensor, j: tl.tensor) -> t
 
 @triton.jit
 def dropout(x: tl.tensor, problem: Problem, head: Head, rows: tl.tensor, columns: tl.tensor) -> tl.tensor:
-    """Zero the dropped entries of a tile; `survivors` scales the rest, after the sum (flash_attention.dropout).
-
-    Philox's counter is the score's position, so every pass and every tiling draws the same mask, and nothing wraps.
-    """
+    """Zero the dropped entries of a tile; `survivors` scales the rest, after the sum (flash_attention.dropout)."""
     if problem.seed is not None:
-        rows, columns = tl.broadcast(rows, columns)
-        zero = tl.zeros_like(rows)
-        bits, _, _, _ = tl.philox(tl.load(problem.seed), columns, rows, zero + head.h, zero + head.b)
-        x = tl.where(tl.uint_to_uniform_float(bits) >= problem.dropout_p, x, 0.0)
+        x = tl.where(kept(problem.seed, problem.dropout_p, head.b, head.h, rows, columns), x, 0.0)
     return x
 
 

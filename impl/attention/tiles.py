@@ -48,7 +48,7 @@ def choose_tiles(which: Pass, q: torch.Tensor, v: torch.Tensor, options: Options
     card, width = hardware(q.device), padded(max(q.shape[3], v.shape[3]))
     plain = options.mask is None and options.seed is None
     if tuned and card.capability == 90 and q.element_size() == 2 and width <= 128 and plain:
-        return HOPPER[which, max(width, 64), options.causal is not None]
+        return HOPPER[which, max(width, 64), options.causal is not None or options.window is not None]
     side = 64 if q.element_size() == 2 else 32  # fp32 products have no tensor cores, and live in registers
     # A backward program holds two tiles and two stages of two more, and a forward one less; the seventh is slack.
     while side > 16 and 7 * side * width * q.element_size() > card.shared_memory:

@@ -5,7 +5,6 @@ so the work is split: one kernel owns a tile of queries and sums its dQ, and ano
 dK and dV. Each recomputes P, and every sum has a fixed order.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -17,17 +16,18 @@ from ..attention.options import Options, Result, empty_like
 from ..attention.problem import Head, Problem, describe, grid, head_of, key_rows, locate, query_rows
 from ..attention.scores import (
     LOG2E,
-    block_is_kept,
+    capped,
     dropout,
     entries,
     finite,
-    first_query_seeing,
-    keys_seen,
+    gain_after_cap,
     masked_scores,
     prescaled,
     survivors,
 )
 from ..attention.tiles import Tiles, choose_tiles, launch_options
+from ..attention.visits import Stretch, listed, query_tiles, stretches, tile_visited, with_visits
+from ..launch import launch
 from .calls import BACKWARD
 
 
@@ -73,7 +73,7 @@ def load_logsumexp(saved: Saved, head: Head, rows: tl.tensor) -> tuple[tl.tensor
 def probabilities(s: tl.tensor, logsumexp: tl.tensor, residual: tl.tensor, problem: Problem) -> tl.tensor:
     """P = exp(S - logsumexp), for a tile of masked scores (flash_attention.logsumexp)."""
     if problem.bias is None:
-        return tl.exp2(s * (problem.gain * LOG2E) - logsumexp * LOG2E)
+        return tl.exp2(s * (gain_after_cap(problem) * LOG2E) - logsumexp * LOG2E)
     else:  # a bias can be as low as -3.4e38, which must cancel before anything multiplies it
         return tl.exp2((s - logsumexp - residual) * LOG2E)
 
@@ -87,6 +87,15 @@ def score_gradient(
 
 
 @triton.jit
+def through_cap(ds: tl.tensor, qk: tl.tensor, problem: Problem) -> tl.tensor:
+    """The gradient of the scores before a soft cap, whose slope is 1 - tanh² (flash_attention.soft_cap)."""
+    if problem.softcap is not None:
+        t = capped(qk, problem)
+        ds *= 1.0 - t * t
+    return ds
+
+
+@triton.jit
 def sweep_for_dq(
     dq: tl.tensor,
     queries: Queries,
@@ -95,27 +104,27 @@ def sweep_for_dq(
     problem: Problem,
     head: Head,
     i: tl.tensor,
-    start: tl.tensor,
-    stop: tl.tensor,
+    stretch: Stretch,
     Bc: tl.constexpr,
     EDGE: tl.constexpr,
 ) -> tl.tensor:
-    """dQ += dS K, over the keys from `start` to `stop` (flash_attention.gradient_q)."""
+    """dQ += dS K, over a stretch of the keys (flash_attention.gradient_q)."""
     q, do, logsumexp, residual, D = queries
     rows = (i + tl.arange(0, q.shape[0]))[:, None]
-    if start < stop:  # for the assembler's sake, as in forward.sweep_keys
-        for j in range(start, stop, Bc):
-            if block_is_kept(problem, head, i, j):
-                columns = j + tl.arange(0, Bc)
-                k = load_tile(key_rows(saved.K, problem, head), j, Bc, q.shape[1], EDGE)
-                v = load_tile(key_rows(saved.V, problem, head), j, Bc, do.shape[1], EDGE)
-                s = masked_scores(matmul(q, k.T), problem, head, rows, columns[None, :], EDGE)  # [Br, Bc]
-                p = probabilities(s, logsumexp[:, None], residual[:, None], problem)
-                ds = score_gradient(p, matmul(do, v.T), D[:, None], problem, head, rows, columns[None, :])
-                dq = matmul(ds, k, dq)
-                if dBias is not None:  # many scores share one entry of a broadcast bias
-                    inside = (rows < head.L) & (columns[None, :] < head.S)
-                    tl.atomic_add(entries(dBias, head, rows, columns[None, :]), ds, inside, sem="relaxed")
+    if stretch.start < stretch.stop:  # for the assembler's sake, as in forward.sweep_keys
+        for t in range(stretch.start, stretch.stop):
+            j = tile_visited(stretch, t, problem) * Bc
+            columns = j + tl.arange(0, Bc)
+            k = load_tile(key_rows(saved.K, problem, head), j, Bc, q.shape[1], EDGE)
+            v = load_tile(key_rows(saved.V, problem, head), j, Bc, do.shape[1], EDGE)
+            qk = matmul(q, k.T)  # [Br, Bc]
+            s = masked_scores(qk, problem, head, rows, columns[None, :], EDGE)
+            p = probabilities(s, logsumexp[:, None], residual[:, None], problem)
+            ds = score_gradient(p, matmul(do, v.T), D[:, None], problem, head, rows, columns[None, :])
+            dq = matmul(through_cap(ds, qk, problem), k, dq)
+            if dBias is not None:  # many scores share one entry of a broadcast bias
+                inside = (rows < head.L) & (columns[None, :] < head.S)
+                tl.atomic_add(entries(dBias, head, rows, columns[None, :]), ds, inside, sem="relaxed")
     return dq
 
 
@@ -150,10 +159,10 @@ def dq_kernel(
 
     logsumexp, residual = load_logsumexp(saved, head, rows)
     queries = Queries(q, do, logsumexp, residual, D)
-    interior, stop = keys_seen(problem, head, i) // Bc * Bc, keys_seen(problem, head, i + Br - 1)
+    interior, edge = stretches(problem, head, i, Br, Bc)
     dq = tl.zeros([Br, WIDTH], tl.float32)
-    dq = sweep_for_dq(dq, queries, saved, dBias, problem, head, i, 0, interior, Bc, EDGE=False)
-    dq = sweep_for_dq(dq, queries, saved, dBias, problem, head, i, interior, stop, Bc, EDGE=True)
+    dq = sweep_for_dq(dq, queries, saved, dBias, problem, head, i, interior, Bc, EDGE=False)
+    dq = sweep_for_dq(dq, queries, saved, dBias, problem, head, i, edge, Bc, EDGE=True)
     store_tile(query_rows(dQ, head), i, dq * (problem.prescale * problem.gain))
 
 
@@ -167,29 +176,32 @@ def sweep_for_dkdv(
     problem: Problem,
     head: Head,
     j: tl.tensor,
+    stretch: Stretch,
     Br: tl.constexpr,
+    EDGE: tl.constexpr,
 ) -> tuple[tl.tensor, tl.tensor]:
     """dV += Pᵀ dO and dK += dSᵀ Q, over one head's queries (flash_attention.gradient_v, flash_attention.gradient_k).
 
     Tiles are transposed, [Bc, Br], as both products want them. Rows past the last query have dO = 0 and add nothing.
+    If EDGE is None, one loop takes both kinds of tile, and the stretch's gap marks the interior ones.
     """
     columns = (j + tl.arange(0, k.shape[0]))[:, None]
-    start = first_query_seeing(problem, head, j) // Br * Br
-    interior = first_query_seeing(problem, head, j + k.shape[0] - 1)  # from here on, queries see the whole tile
-    if start < head.L:  # for the assembler's sake, as in forward.sweep_keys
-        for i in range(start, head.L, Br):
-            if block_is_kept(problem, head, i, j):
-                rows = i + tl.arange(0, Br)
-                q = load_tile(query_rows(saved.Q, head), i, Br, k.shape[1])
-                do = load_tile(query_rows(saved.dO, head), i, Br, v.shape[1])
-                logsumexp, residual = load_logsumexp(saved, head, rows)
-                D = load_column(query_rows(saved.D, head), rows)
-                edge = False if problem.causal is None else i < interior
-                s = masked_scores(matmul(k, q.T), problem, head, rows[None, :], columns, edge)
-                dp = matmul(v, do.T)
-                p = probabilities(s, logsumexp[None, :], residual[None, :], problem)
-                dv = matmul(dropout(p, problem, head, rows[None, :], columns), do, dv)
-                dk = matmul(score_gradient(p, dp, D[None, :], problem, head, rows[None, :], columns), q, dk)
+    if stretch.start < stretch.stop:  # for the assembler's sake, as in forward.sweep_keys
+        for t in range(stretch.start, stretch.stop):
+            i = (t if EDGE is None else tile_visited(stretch, t, problem)) * Br
+            rows = i + tl.arange(0, Br)
+            q = load_tile(query_rows(saved.Q, head), i, Br, k.shape[1])
+            do = load_tile(query_rows(saved.dO, head), i, Br, v.shape[1])
+            logsumexp, residual = load_logsumexp(saved, head, rows)
+            D = load_column(query_rows(saved.D, head), rows)
+            edge = (t < stretch.gap_start) | (t >= stretch.gap_start + stretch.gap) if EDGE is None else EDGE
+            kq = matmul(k, q.T)
+            s = masked_scores(kq, problem, head, rows[None, :], columns, edge)
+            dp = matmul(v, do.T)
+            p = probabilities(s, logsumexp[None, :], residual[None, :], problem)
+            dv = matmul(dropout(p, problem, head, rows[None, :], columns), do, dv)
+            ds = score_gradient(p, dp, D[None, :], problem, head, rows[None, :], columns)
+            dk = matmul(through_cap(ds, kq, problem), q, dk)
     return dk, dv
 
 
@@ -215,7 +227,17 @@ def dkdv_kernel(
 
     dk, dv = tl.zeros([Bc, WIDTH], tl.float32), tl.zeros([Bc, VALUE_WIDTH], tl.float32)
     for member in range(problem.group):
-        dk, dv = sweep_for_dkdv(dk, dv, k, v, saved, problem, head_of(problem, b, first.h + member), j, Br)
+        head = head_of(problem, b, first.h + member)
+        if problem.visits is not None:
+            interior, edge = listed(problem.visits, head, tile)
+            dk, dv = sweep_for_dkdv(dk, dv, k, v, saved, problem, head, j, interior, Br, EDGE=False)
+            dk, dv = sweep_for_dkdv(dk, dv, k, v, saved, problem, head, j, edge, Br, EDGE=True)
+        else:
+            start, low, high, end = query_tiles(problem, head, j, Br, Bc)
+            EDGE: tl.constexpr = False if problem.before is None and problem.after is None else None
+            dk, dv = sweep_for_dkdv(
+                dk, dv, k, v, saved, problem, head, j, Stretch(start, end, low, high - low), Br, EDGE
+            )
     store_tile(key_rows(dK, problem, first), j, dk * (problem.prescale * problem.gain))
     store_tile(key_rows(dV, problem, first), j, survivors(dv, problem))
 
@@ -231,40 +253,45 @@ def backward(
     *,
     dlogsumexp: torch.Tensor | None = None,
     dbias: torch.Tensor | None = None,
+    D: torch.Tensor | None = None,
 ) -> Gradients:
     """The gradients of q, k and v, from those of a forward pass's output and, optionally, its logsumexp.
 
     dS is added to `dbias`, an fp32 tensor that broadcasts to the scores. Only that sum's order varies between runs,
-    and only where it broadcasts.
+    and only where it broadcasts. The row terms are left in `D`, which is like the logsumexp.
     """
     BACKWARD.require(options)
-    problem = describe(q, k, options)
-    D = torch.empty_like(result.logsumexp)
-    saved = Saved._make(map(strided, (q, k, v, do, result.logsumexp, result.residual, D, None)))
-    dq, dk, dv = empty_like(q), empty_like(k), empty_like(v)
-    if options.key_lengths is not None:  # no program writes the rows past a sequence's length
-        dk, dv = dk.zero_(), dv.zero_()
+    D = torch.empty_like(result.logsumexp) if D is None else D
+    dq = query_gradient(do, q, k, v, result, options, tiles, dlogsumexp, dbias, D)
 
-    sizes = launch_options(tiles or choose_tiles("dq", q, v, options), q, v, options)
-    programs = grid(q, options, problem.L, sizes["Br"])
-    dq_kernel[programs](saved, *map(strided, (result.o, dlogsumexp, dq, dbias)), problem, **sizes)
-
+    (dk, dv), problem = empty_key_gradients(k, v, options), describe(q, k, options)
     sizes = launch_options(tiles or choose_tiles("dkdv", q, v, options), q, v, options)
+    problem = with_visits(q, problem, options, sizes["Br"], sizes["Bc"], of_queries=True)
     programs = grid(k, options, problem.S, sizes["Bc"])
-    dkdv_kernel[programs](saved, strided(dk), strided(dv), problem, **sizes)
+    launch(dkdv_kernel, programs, _saved(do, q, k, v, result, D), strided(dk), strided(dv), problem, **sizes)
     return Gradients(dq, dk, dv)
 
 
-def gradients(
-    do: torch.Tensor, dlogsumexp: torch.Tensor | None, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor,
-    result: Result, options: Options, wanted: Sequence[str], deterministic: bool,
-) -> list[torch.Tensor]:  # fmt: skip
-    """dQ, dK and dV, and then the gradient of each option that is `wanted`."""
-    dbias, of_options = None, {}
-    if "mask" in wanted and options.mask is not None:
-        # With an entry for every score no two atomic additions meet, and torch sums them in a fixed order.
-        dbias = q.new_zeros((*q.shape[:3], k.shape[2]) if deterministic else options.mask.shape, dtype=torch.float32)
-    of_inputs = backward(do, q, k, v, result, options, dlogsumexp=dlogsumexp, dbias=dbias)
-    if dbias is not None and options.mask is not None:
-        of_options["mask"] = dbias.sum_to_size(options.mask.shape).to(options.mask.dtype)
-    return [*of_inputs, *(of_options[name] for name in wanted)]
+def query_gradient(
+    do: torch.Tensor, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, result: Result, options: Options,
+    tiles: Tiles | None, dlogsumexp: torch.Tensor | None, dbias: torch.Tensor | None, D: torch.Tensor,
+) -> torch.Tensor:  # fmt: skip
+    """dQ. On the way it fills D and adds to `dbias`."""
+    dq, problem = empty_like(q), describe(q, k, options)
+    sizes = launch_options(tiles or choose_tiles("dq", q, v, options), q, v, options)
+    problem = with_visits(q, problem, options, sizes["Br"], sizes["Bc"])
+    programs = grid(q, options, problem.L, sizes["Br"])
+    others = map(strided, (result.o, dlogsumexp, dq, dbias))
+    launch(dq_kernel, programs, _saved(do, q, k, v, result, D), *others, problem, **sizes)
+    return dq
+
+
+def empty_key_gradients(k: torch.Tensor, v: torch.Tensor, options: Options) -> tuple[torch.Tensor, torch.Tensor]:
+    dk, dv = empty_like(k), empty_like(v)
+    return (dk, dv) if options.key_lengths is None else (dk.zero_(), dv.zero_())  # nothing writes past a length
+
+
+def _saved(
+    do: torch.Tensor, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, result: Result, D: torch.Tensor
+) -> Saved:
+    return Saved._make(map(strided, (q, k, v, do, result.logsumexp, result.residual, D, None)))

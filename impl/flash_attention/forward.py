@@ -16,17 +16,18 @@ from ..attention.problem import Head, Problem, describe, grid, head_of, key_rows
 from ..attention.scores import (
     LOG2E,
     NEG_INF,
-    block_is_kept,
     dropout,
     finite,
-    keys_seen,
     masked_scores,
     nonzero,
     pending_gain,
     prescaled,
+    sink,
     survivors,
 )
 from ..attention.tiles import Tiles, choose_tiles, launch_options
+from ..attention.visits import Stretch, stretches, tile_visited, with_visits
+from ..launch import launch
 from .calls import PORTABLE
 
 
@@ -58,23 +59,22 @@ def sweep_keys(
     problem: Problem,
     head: Head,
     i: tl.tensor,
-    start: tl.tensor,
-    stop: tl.tensor,
+    stretch: Stretch,
     Bc: tl.constexpr,
     EDGE: tl.constexpr,
 ) -> State:
-    """Fold the keys from `start` to `stop` into the state of the queries from i on."""
+    """Fold a stretch of the keys into the state of the queries from i on."""
     m, l, acc = state
     rows = i + tl.arange(0, q.shape[0])
-    if start < stop:  # if the loop could run no times, NVIDIA's assembler would serialise its matrix products
-        for j in range(start, stop, Bc):
-            if block_is_kept(problem, head, i, j):
-                columns = j + tl.arange(0, Bc)
-                s = matmul(q, load_tile(K, j, Bc, q.shape[1], EDGE).T)  # [Br, Bc]
-                s = masked_scores(s, problem, head, rows[:, None], columns[None, :], EDGE)
-                m, l, acc, p = absorb_block(m, l, acc, s, pending_gain(problem))
-                p = dropout(p, problem, head, rows[:, None], columns[None, :])
-                acc = matmul(p, load_tile(V, j, Bc, acc.shape[1], EDGE), acc)
+    if stretch.start < stretch.stop:  # if the loop could run no times, NVIDIA's assembler would serialise its products
+        for t in range(stretch.start, stretch.stop):
+            j = tile_visited(stretch, t, problem) * Bc
+            columns = j + tl.arange(0, Bc)
+            s = matmul(q, load_tile(K, j, Bc, q.shape[1], EDGE).T)  # [Br, Bc]
+            s = masked_scores(s, problem, head, rows[:, None], columns[None, :], EDGE)
+            m, l, acc, p = absorb_block(m, l, acc, s, pending_gain(problem))
+            p = dropout(p, problem, head, rows[:, None], columns[None, :])
+            acc = matmul(p, load_tile(V, j, Bc, acc.shape[1], EDGE), acc)
     return State(m, l, acc)
 
 
@@ -103,11 +103,12 @@ def forward_kernel(
     keys, values = key_rows(K, problem, head), key_rows(V, problem, head)
 
     m, l = tl.full([Br], NEG_INF, tl.float32), tl.zeros([Br], tl.float32)
+    if problem.sinks is not None:  # a first key with no value
+        m, l = tl.maximum(m, sink(problem, head) / pending_gain(problem)), l + 1.0
     state = State(m, l, tl.zeros([Br, VALUE_WIDTH], tl.float32))
-    interior = keys_seen(problem, head, i) // Bc * Bc  # whole tiles that even the first query sees
-    stop = keys_seen(problem, head, i + Br - 1)
-    state = sweep_keys(state, q, keys, values, problem, head, i, 0, interior, Bc, EDGE=False)
-    m, l, acc = sweep_keys(state, q, keys, values, problem, head, i, interior, stop, Bc, EDGE=True)
+    interior, edge = stretches(problem, head, i, Br, Bc)
+    state = sweep_keys(state, q, keys, values, problem, head, i, interior, Bc, EDGE=False)
+    m, l, acc = sweep_keys(state, q, keys, values, problem, head, i, edge, Bc, EDGE=True)
 
     o = acc * (1.0 / nonzero(l))[:, None]  # flash_attention.late_division
     store_tile(query_rows(O, head), i, survivors(o, problem))
@@ -119,5 +120,7 @@ def forward(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, options: Options,
     PORTABLE.require(options)
     result, problem = empty_result(q, v, options), describe(q, k, options)
     sizes = launch_options(tiles or choose_tiles("forward", q, v, options), q, v, options)
-    forward_kernel[grid(q, options, problem.L, sizes["Br"])](*map(strided, (q, k, v, *result)), problem, **sizes)
+    problem = with_visits(q, problem, options, sizes["Br"], sizes["Bc"])
+    programs = grid(q, options, problem.L, sizes["Br"])
+    launch(forward_kernel, programs, *map(strided, (q, k, v, *result)), problem, **sizes)
     return result

@@ -78,6 +78,9 @@ def algorithm_1(
     o = q.new_zeros((*q.shape[:3], v.shape[3]), dtype=torch.float32)  # line 2
     l = q.new_zeros(q.shape[:3], dtype=torch.float32)
     m = q.new_full(q.shape[:3], float("-inf"), dtype=torch.float32)
+    if options.sinks is not None:  # a first key with no value
+        m.copy_(options.sinks[:, None])
+        l.fill_(1)
     problem = describe(q, k, options)
     tiles = (tiles or choose_tiles("forward", q, v, options, tuned=False))._replace(stages=1)  # O is not fetched ahead
     algorithm_1_kernel[grid(q, options)](

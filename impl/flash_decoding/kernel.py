@@ -16,15 +16,19 @@ from ..attention.scores import (
     dropout,
     entries,
     finite,
+    first_key_seen,
+    keys_seen,
     masked_scores,
     nonzero,
     pending_gain,
     prescaled,
+    sink,
     survivors,
 )
 from ..attention.tiles import Tiles, choose_tiles, launch_options, padded
 from ..flash_attention.forward import absorb_block
 from ..hardware import hardware
+from ..launch import launch
 from .calls import DECODING
 
 MAX_SPLITS = 128  # the second kernel holds them all in one tile
@@ -59,8 +63,11 @@ def split_kernel(
     q, keys, values = prescaled(q, problem), key_rows(K, problem, first), key_rows(V, problem, first)
 
     m, l, acc = tl.full([Br], NEG_INF, tl.float32), tl.zeros([Br], tl.float32), tl.zeros([Br, VALUE_WIDTH], tl.float32)
-    size = tl.cdiv(tl.cdiv(head.S, Bc), splits) * Bc  # each sequence shares out its own keys; a split may get none
-    for j in range(split * size, tl.minimum((split + 1) * size, head.S), Bc):
+    start, stop = first_key_seen(problem, first, 0) // Bc * Bc, keys_seen(problem, first, problem.L - 1)
+    size = (
+        tl.cdiv(tl.cdiv(stop - start, Bc), splits) * Bc
+    )  # each sequence shares out its own keys; a split may get none
+    for j in range(start + split * size, tl.minimum(start + (split + 1) * size, stop), Bc):
         columns = j + tl.arange(0, Bc)[None, :]
         s = masked_scores(matmul(q, load_tile(keys, j, Bc, WIDTH).T), problem, head, rows, columns, edge=True)
         m, l, acc, p = absorb_block(m, l, acc, s, pending_gain(problem))
@@ -94,9 +101,9 @@ def combine_kernel(
     residual = tl.load(addresses + Logsumexps.column_stride, s < splits, other=0.0)  # all of log ℓ, if L_s is huge
     O_s = load_tile(matrix(Outputs, b, h, row * splits, splits), 0, SPLITS, VALUE_WIDTH)
 
-    m = tl.max(L_s, axis=0, keep_dims=True)  # [1]
+    m = tl.maximum(tl.max(L_s, axis=0, keep_dims=True), sink(problem, head))  # [1]
     weights = tl.exp(L_s - finite(m) + residual)  # an empty split has L_s = -inf, and weighs nothing
-    l = tl.sum(weights, axis=0, keep_dims=True)
+    l = tl.sum(weights, axis=0, keep_dims=True) + tl.exp(sink(problem, head) - finite(m))
     o = tl.sum(weights[:, None] * O_s, axis=0, keep_dims=True) / nonzero(l)[:, None]
     store_tile(query_rows(O, head), row, survivors(o, problem))
     save_logsumexp(LSE, Residual, head, row + tl.arange(0, 1), m, l)
@@ -120,14 +127,14 @@ def forward(
         tiles = tiles._replace(Br=min(tiles.Br, padded(queries)))
     sizes = launch_options(tiles, q, v, options)
     (programs,) = grid(k, options, queries, tiles.Br)
-    splits = splits or choose_splits(programs, -(-problem.S // tiles.Bc), hardware(q.device).multiprocessors)
+    keys = problem.S if problem.before is None else min(problem.S, problem.before + problem.L + (problem.after or 0))
+    splits = splits or choose_splits(programs, -(-keys // tiles.Bc), hardware(q.device).multiprocessors)
 
     shape = (*q.shape[:2], problem.L * splits)
     parts = [strided(q.new_empty((*shape, width), dtype=torch.float32)) for width in (v.shape[3], 2)]
-    split_kernel[(programs * splits,)](*map(strided, (q, k, v)), *parts, problem, splits, **sizes)
-    combine_kernel[grid(q, options, problem.L)](
-        *parts, *map(strided, result), problem, splits, padded(splits), sizes["VALUE_WIDTH"]
-    )
+    launch(split_kernel, (programs * splits,), *map(strided, (q, k, v)), *parts, problem, splits, **sizes)
+    constants = padded(splits), sizes["VALUE_WIDTH"]
+    launch(combine_kernel, grid(q, options, problem.L), *parts, *map(strided, result), problem, splits, *constants)
     return result
 
 

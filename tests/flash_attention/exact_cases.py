@@ -30,11 +30,13 @@ SEED = 2**40 + 1
 
 @triton.jit
 def draw_kernel(Uniform: tl.tensor, seed: tl.tensor, S: tl.tensor, BLOCK: tl.constexpr) -> None:
-    """The number that decides whether a score is dropped: Philox's, with the score's position as its counter."""
+    """The number that decides whether a score is dropped: 16 of the bits that Triton's own Philox gives."""
     b, h, i, j = tl.program_id(0), tl.program_id(1), tl.program_id(2), tl.arange(0, BLOCK)
-    bits, _, _, _ = tl.philox(seed, j, i + 0 * j, h + 0 * j, b + 0 * j)
+    words = tl.philox(seed, j & ~9, (i & ~8) + 0 * j, h + 0 * j, b + 0 * j, n_rounds=7)
+    lower, upper = tl.where(j & 8 == 0, words[0], words[1]), tl.where(j & 8 == 0, words[2], words[3])
+    bits = tl.where(i & 8 == 0, lower, upper) >> (16 * (j & 1)).to(tl.uint32) & 0xFFFF
     row = (b * tl.num_programs(1) + h) * tl.num_programs(2) + i
-    tl.store(Uniform + row * S + j, tl.uint_to_uniform_float(bits), j < S)
+    tl.store(Uniform + row * S + j, bits / 65536, j < S)
 
 
 def one_head(

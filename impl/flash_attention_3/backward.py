@@ -7,18 +7,21 @@ engine adds the product to an fp32 sum in global memory, in whatever order the p
 
 from typing import NamedTuple
 
-import triton.language as tl
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.hopper import warpgroup_mma_wait
 
+from ..attention.dropout import kept
 from . import pipeline as pipe
+from .blocks import BR, locate, unmasked
 from .pipeline import Buffer, Descriptor, Ring
-from .products import ROWS, from_column, operand_layout, start_adding, start_product, transposed, zeros
-from .schedule import Schedule, count_steps, tile_at
-from .softmax import LOG2E
+from .products import ROWS, operand_layout, start_adding, start_product, transposed, zeros
+from .releases import async_atomic_add, reinterpret
+from .rows import first_block
+from .schedule import count_steps
+from .scores import Scores, places, recomputed, seen, survivor_scale
+from .sequences import Sequences, Tile, key_block, query_block, schedule_of
 
-BR = gl.constexpr(64)  # queries in a block
 BC = gl.constexpr(128)  # keys in a tile
 
 
@@ -31,12 +34,10 @@ class Problem(NamedTuple):
     SUMS: Descriptor  # of dQ, in pieces of 64 × 64
     DK: Descriptor
     DV: Descriptor
-    blocks: gl.tensor  # of queries, in one head
-    S: gl.tensor
+    sequences: Sequences
+    scores: Scores
+    blocks: gl.tensor  # of queries, in one head of TERMS and SUMS
     group_size: gl.tensor  # query heads for each head of K and V
-    causal: gl.tensor
-    scale: gl.tensor
-    schedule: Schedule
 
 
 class Shared(NamedTuple):
@@ -52,45 +53,38 @@ class Shared(NamedTuple):
     dkv: Buffer  # one for each warp group
 
 
-class Tile(NamedTuple):
+class Keys(NamedTuple):
     """A warp group's view of a tile."""
 
+    tile: Tile
     key: gl.tensor  # the first of its own
     k: gl.tensor  # its own keys and values, in registers or in shared memory
     v: gl.tensor
-    keys: Buffer  # those of both groups
+    both: Buffer  # the keys of both groups
 
 
 @gluon.jit
-def locate(x: Problem, step: gl.tensor) -> tuple[gl.tensor, gl.tensor, gl.tensor, gl.tensor]:
-    """A tile's batch, head and first key, and the first block of queries that sees it."""
-    batch, head, j = tile_at(x.schedule, step)
-    key = (x.schedule.tiles_per_head - 1 - j) * BC  # here the early tiles are the long ones
-    return batch, head, key, gl.minimum(x.causal * key // BR, x.blocks)
-
-
-@gluon.jit
-def first_block(x: Problem, batch: gl.tensor, head: gl.tensor, member: gl.tensor) -> gl.tensor:
-    """Where, in TERMS and SUMS, the blocks begin of one of the query heads that share a head of K and V."""
-    return ((batch * x.schedule.heads + head) * x.group_size + member) * x.blocks
+def base_of(x: Problem, tile: Tile, head: gl.tensor) -> gl.tensor:
+    """Where the blocks of one query head begin in TERMS and SUMS."""
+    return first_block(tile.b, tile.batch, head, tile.first_query, x.sequences.schedule.heads * x.group_size, x.blocks)
 
 
 @gluon.jit
 def produce(x: Problem, shared: Shared) -> None:
     """Copy each tile's keys and values, and then the blocks of queries that see them."""
     n = 0
-    for step in range(count_steps(x.schedule)):
-        batch, head, key, first = locate(x, step)
-        pipe.fetch(x.V, (batch, head, key, 0), shared.kv, shared.kv_ring, pipe.reserve(shared.kv_ring, 2 * step))
-        pipe.fetch(x.K, (batch, head, key, 0), shared.kv, shared.kv_ring, pipe.reserve(shared.kv_ring, 2 * step + 1))
-        for member in range(x.group_size):
-            base = first_block(x, batch, head, member)
-            for i in range(first, x.blocks):
-                slot = pipe.reserve(shared.q_ring, n)
-                at = (batch, head * x.group_size + member, i * BR, 0)
-                pipe.fetch(x.Q, at, shared.q, shared.q_ring, slot)
-                pipe.fetch(x.DO, at, shared.do, shared.q_ring, slot)
-                pipe.fetch(x.TERMS, ((base + i) * 2 * BR,), shared.terms, shared.q_ring, slot)
+    for step in range(count_steps(x.sequences.schedule)):
+        tile, key, first, end = locate(x.sequences, x.scores, step, BC)
+        at = key_block(x.K, tile, tile.head, key)
+        pipe.fetch(x.V, at, shared.kv, shared.kv_ring, pipe.reserve(shared.kv_ring, 2 * step))
+        pipe.fetch(x.K, at, shared.kv, shared.kv_ring, pipe.reserve(shared.kv_ring, 2 * step + 1))
+        for head in range(tile.head * x.group_size, (tile.head + 1) * x.group_size):
+            base = base_of(x, tile, head)
+            for i in range(first, end):
+                slot, block = pipe.reserve(shared.q_ring, n), query_block(x.Q, tile, head, i * BR)
+                pipe.fetch(x.Q, block, shared.q, shared.q_ring, slot)
+                pipe.fetch(x.DO, block, shared.do, shared.q_ring, slot)
+                pipe.fetch(x.TERMS, (base + i,), shared.terms, shared.q_ring, slot)
                 n += 1
 
 
@@ -106,18 +100,18 @@ def add_dq(x: Problem, piece: gl.tensor, dq: gl.tensor, buffer: Buffer, IN_FLIGH
     """Add a piece to the sums in the order of the threads' registers, so that no two stores meet in one bank."""
     dq = dq.reshape([4, 2, 8, 8, 4, 2])  # row = (warp, half, quad), column = (pair, thread, element)
     pipe.stage(buffer, dq.permute((0, 3, 2, 4, 1, 5)).reshape(buffer.shape), IN_FLIGHT)
-    pipe.async_add_shared_to_global(x.SUMS, (piece * buffer.shape[0], 0), buffer)
+    async_atomic_add(x.SUMS, (piece * buffer.shape[0], 0), buffer)
 
 
 @gluon.jit
 def absorb_queries(
     x: Problem,
     shared: Shared,
-    tile: Tile,
+    keys: Keys,
     dk: gl.tensor,
     dv: gl.tensor,
     n: gl.tensor,
-    base: gl.tensor,
+    head: gl.tensor,
     i: gl.tensor,
     GROUP: gl.constexpr,
     MASK: gl.constexpr,
@@ -125,20 +119,26 @@ def absorb_queries(
     """Add what block i of one head's queries, item n of the rings, gives to the three gradients (Algorithm 3)."""
     D: gl.constexpr = dk.shape[1]
     slot = pipe.receive(shared.q_ring, n)
-    q, do, terms = pipe.matrix(shared.q, slot), pipe.matrix(shared.do, slot), shared.terms.index(slot)
-    kq = start_product(tile.k, transposed(q))
-    vdo = start_product(tile.v, transposed(do))
+    q, do, terms = pipe.matrix(shared.q, slot), pipe.matrix(shared.do, slot), shared.terms.index(slot).reshape([2 * BR])
+    kq = start_product(keys.k, transposed(q))
+    vdo = start_product(keys.v, transposed(do))
 
     s = warpgroup_mma_wait(1, deps=[kq])  # [keys, queries]
     QUERY: gl.constexpr = gl.SliceLayout(0, s.type.layout)
-    exponent = gl.fma(s, x.scale * LOG2E, terms.slice(0, BR).load(QUERY)[None, :])
-    p = gl.exp2(gl.minimum(exponent, 0.0, tl.PropagateNan.ALL))  # rounding can lift a huge score far above its lse
+    p, slope = recomputed(x.scores, s, terms.slice(0, BR).load(QUERY))
     if MASK:
-        key = tile.key + gl.arange(0, ROWS, gl.SliceLayout(1, s.type.layout))
-        p = gl.where(from_column(p, gl.where(key < x.S, x.causal * (key - i * BR), BR)), p, 0.0)
+        p = seen(x.scores, keys.tile, p, keys.key, i * BR)
+    weight = p * slope
+    if x.scores.Seed is not None:
+        own, queries = places(s, keys.key, i * BR)
+        keep = kept(x.scores.Seed, x.scores.dropout_p, keys.tile.b, head, queries, own)
+        p = gl.where(keep, p, 0.0)
+    p = p.to(q.dtype)
     dp = warpgroup_mma_wait(0, deps=[vdo])
-    ds = (p * (dp - terms.slice(BR, BR).load(QUERY)[None, :])).to(q.dtype)
-    p, ds = gl.convert_layout(p.to(q.dtype), operand_layout(D)), gl.convert_layout(ds, operand_layout(D))
+    if x.scores.Seed is not None:
+        dp = gl.where(keep, dp * survivor_scale(x.scores), 0.0)
+    ds = (weight * (dp - terms.slice(BR, BR).load(QUERY)[None, :])).to(q.dtype)
+    p, ds = gl.convert_layout(p, operand_layout(D)), gl.convert_layout(ds, operand_layout(D))
 
     dv = start_adding(dv, p, do)
     if D == 64:
@@ -147,11 +147,11 @@ def absorb_queries(
     shared.ds.index(ds_slot).slice(ROWS * GROUP, ROWS).store(gl.convert_layout(ds, s.type.layout))
     pipe.publish(shared.ds_ring, ds_slot)
     if D == 128:  # each warp group takes half of dQ, and stores it while its dK is computed
-        dsk, ds_slot = start_dq(shared, n, tile.keys, GROUP)
+        dsk, ds_slot = start_dq(shared, n, keys.both, GROUP)
         dk = start_adding(dk, ds, q)
         dq = warpgroup_mma_wait(1, deps=[dsk])
         pipe.release(shared.ds_ring, ds_slot)
-        add_dq(x, (base + i) * 2 + GROUP, dq, shared.dq.index(GROUP), 0)
+        add_dq(x, (base_of(x, keys.tile, head) + i) * 2 + GROUP, dq, shared.dq.index(GROUP), 0)
     dk, dv, p, ds = warpgroup_mma_wait(0, deps=[dk, dv, p, ds])
     pipe.release(shared.q_ring, slot)
     return dk, dv
@@ -160,32 +160,36 @@ def absorb_queries(
 @gluon.jit
 def consume(x: Problem, shared: Shared, GROUP: gl.constexpr) -> None:
     """Compute dK and dV for this warp group's keys of each tile, summed over the query heads that share them."""
-    D: gl.constexpr = x.Q.block_shape[3]
+    D: gl.constexpr = x.Q.block_shape[-1]
     n = 0
-    for step in range(count_steps(x.schedule)):
-        batch, head, key, first = locate(x, step)
+    for step in range(count_steps(x.sequences.schedule)):
+        tile, key, first, end = locate(x.sequences, x.scores, step, BC)
         key += ROWS * GROUP
-        masked = gl.where(key + ROWS > x.S, x.blocks, gl.minimum(x.causal * (key + ROWS) // BR, x.blocks))
+        start, stop = unmasked(x.scores, tile, key, first, end)
         v_slot, k_slot = pipe.receive(shared.kv_ring, 2 * step), pipe.receive(shared.kv_ring, 2 * step + 1)
-        keys, values = pipe.matrix(shared.kv, k_slot), pipe.matrix(shared.kv, v_slot)
-        k, v = keys.slice(ROWS * GROUP, ROWS), values.slice(ROWS * GROUP, ROWS)
-        if D == 64:  # there are registers to spare, and shared memory's bandwidth is short
+        both, values = pipe.matrix(shared.kv, k_slot), pipe.matrix(shared.kv, v_slot)
+        k, v = both.slice(ROWS * GROUP, ROWS), values.slice(ROWS * GROUP, ROWS)
+        if D == 64 and x.scores.Seed is None:  # there are registers to spare, and shared memory's bandwidth is short
             k, v = k.load(operand_layout(BR)), v.load(operand_layout(BR))
-        tile = Tile(key, k, v, keys)
+        keys = Keys(tile, key, k, v, both)
 
         dk, dv = zeros(D), zeros(D)
-        for member in range(x.group_size):
-            base = first_block(x, batch, head, member)
-            for i in range(first, masked):
-                dk, dv = absorb_queries(x, shared, tile, dk, dv, n, base, i, GROUP, MASK=True)
+        for head in range(tile.head * x.group_size, (tile.head + 1) * x.group_size):
+            for i in range(first, start):
+                dk, dv = absorb_queries(x, shared, keys, dk, dv, n, head, i, GROUP, MASK=True)
                 n += 1
-            for i in range(masked, x.blocks):
-                dk, dv = absorb_queries(x, shared, tile, dk, dv, n, base, i, GROUP, MASK=False)
+            for i in range(start, stop):
+                dk, dv = absorb_queries(x, shared, keys, dk, dv, n, head, i, GROUP, MASK=False)
                 n += 1
+            if x.scores.before is not None:
+                for i in range(stop, end):
+                    dk, dv = absorb_queries(x, shared, keys, dk, dv, n, head, i, GROUP, MASK=True)
+                    n += 1
         pipe.release(shared.kv_ring, v_slot)
         pipe.release(shared.kv_ring, k_slot)
-        pipe.send(x.DV, (batch, head, key, 0), shared.dkv.index(GROUP), dv)
-        pipe.send(x.DK, (batch, head, key, 0), shared.dkv.index(GROUP), dk * x.scale)
+        at = key_block(x.DK, tile, tile.head, key)
+        pipe.send(x.DV, at, shared.dkv.index(GROUP), dv * survivor_scale(x.scores))
+        pipe.send(x.DK, at, shared.dkv.index(GROUP), dk * x.scores.scale)
     pipe.finish_sending()
 
 
@@ -193,13 +197,13 @@ def consume(x: Problem, shared: Shared, GROUP: gl.constexpr) -> None:
 def write_dq(x: Problem, shared: Shared) -> None:
     """At width 64 a third warp group computes dQ, so that the other two need not keep in step."""
     n = 0
-    for step in range(count_steps(x.schedule)):
-        batch, head, _key, first = locate(x, step)
+    for step in range(count_steps(x.sequences.schedule)):
+        tile, _key, first, end = locate(x.sequences, x.scores, step, BC)
         pipe.release(shared.kv_ring, pipe.receive(shared.kv_ring, 2 * step))  # it has no use for V
         k_slot = pipe.receive(shared.kv_ring, 2 * step + 1)
-        for member in range(x.group_size):
-            base = first_block(x, batch, head, member)
-            for i in range(first, x.blocks):
+        for head in range(tile.head * x.group_size, (tile.head + 1) * x.group_size):
+            base = base_of(x, tile, head)
+            for i in range(first, end):
                 dsk, slot = start_dq(shared, n, pipe.matrix(shared.kv, k_slot), 0)
                 dq = warpgroup_mma_wait(0, deps=[dsk])
                 pipe.release(shared.ds_ring, slot)
@@ -211,7 +215,7 @@ def write_dq(x: Problem, shared: Shared) -> None:
 
 @gluon.jit
 def allocate(x: Problem) -> Shared:
-    D: gl.constexpr = x.Q.block_shape[3]
+    D: gl.constexpr = x.Q.block_shape[-1]
     KV_SLOTS: gl.constexpr = 4 if D == 64 else 2
     Q_SLOTS: gl.constexpr = 4 if D == 64 else 3
     dq = pipe.buffers_for(x.SUMS, 2)
@@ -226,21 +230,25 @@ def allocate(x: Problem) -> Shared:
         pipe.open_ring(2, WRITERS=2, READERS=1 if D == 64 else 2),
         dq,
         # At width 128 memory is short, and each warp group's buffer for dQ serves its dK and dV too.
-        pipe.buffers_for(x.DK, 2) if D == 64 else dq._reinterpret(x.DK.dtype, [2, 1, 1, ROWS, D], x.DK.layout),
+        pipe.buffers_for(x.DK, 2)
+        if D == 64
+        else reinterpret(dq, x.DK.dtype, pipe.stacked(2, x.DK.block_shape), x.DK.layout),
     )
 
 
-@gluon.jit(do_not_specialize=["blocks", "S", "group_size", "causal", "tiles", "tiles_per_head", "heads", "paired"])
+@gluon.jit(do_not_specialize=range(8, 24))
 def backward_kernel(
     Q: Descriptor, K: Descriptor, V: Descriptor, DO: Descriptor,
     TERMS: Descriptor, SUMS: Descriptor, DK: Descriptor, DV: Descriptor,
-    blocks: gl.tensor, S: gl.tensor, group_size: gl.tensor, causal: gl.tensor, scale: gl.tensor,
-    tiles: gl.tensor, tiles_per_head: gl.tensor, heads: gl.tensor, paired: gl.tensor,
+    Table: gl.tensor, L: gl.tensor, S: gl.tensor, tiles: gl.tensor, tiles_per_head: gl.tensor, heads: gl.tensor,
+    paired: gl.tensor, before: gl.tensor, softcap: gl.tensor, Seed: gl.tensor, dropout_p: gl.tensor, after: gl.tensor,
+    corner: gl.tensor, scale: gl.tensor, blocks: gl.tensor, group_size: gl.tensor,
 ) -> None:  # fmt: skip
-    schedule = Schedule(tiles, tiles_per_head, heads, paired)
-    x = Problem(Q, K, V, DO, TERMS, SUMS, DK, DV, blocks, S, group_size, causal, scale, schedule)
+    sequences = Sequences(schedule_of(Table, tiles, tiles_per_head, heads, paired), L, S, Table)
+    scores = Scores(before, softcap, Seed, dropout_p, after, corner, scale)
+    x = Problem(Q, K, V, DO, TERMS, SUMS, DK, DV, sequences, scores, blocks, group_size)
     shared = allocate(x)
-    if Q.block_shape[3] == 64:
+    if Q.block_shape[-1] == 64:
         gl.warp_specialize(
             [(consume, (x, shared, 0)), (consume, (x, shared, 1)), (write_dq, (x, shared)), (produce, (x, shared))],
             worker_num_warps=[4, 4, 1],

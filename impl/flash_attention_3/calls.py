@@ -1,16 +1,18 @@
 """The calls that FlashAttention-3 takes, and its launchers, which are imported only when one is called."""
 
+import warnings
 from functools import cache
 from types import ModuleType
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..attention.calls import Kernel
+from ..attention.calls import DROPOUT, PACKING, WINDOW, Kernel
 from ..attention.options import Options, Result
 from ..hardware import hardware
 
-TRITON_RELEASE = "3.6"
+TRITON_RELEASES = ("3.6", "3.9")
 """Gluon's interface changes between releases, and a kernel that still compiles may no longer be right."""
 
 
@@ -19,9 +21,19 @@ def triton_obstacle() -> str | None:
     """Why the installed Triton cannot compile the kernels, if it cannot."""
     import triton
 
-    if not triton.__version__.startswith(f"{TRITON_RELEASE}."):
-        return f"it is written for Triton {TRITON_RELEASE}, not {triton.__version__}"
+    if ".".join(triton.__version__.split(".")[:2]) not in TRITON_RELEASES:
+        return f"it is written for Triton {' and '.join(TRITON_RELEASES)}, not {triton.__version__}"
     return "Triton's interpreter cannot run it" if triton.knobs.runtime.interpret else None
+
+
+@cache
+def warn_of_an_unsupported_triton(device: torch.device) -> None:
+    """Once: the user has the card for these kernels, and would lose them without knowing."""
+    if hardware(device).capability == 90 and (obstacle := triton_obstacle()) and "interpreter" not in obstacle:
+        _warn(f"paper2kernel runs its slower, portable attention on this GPU. Of the one for Hopper: {obstacle}")
+
+
+_warn = cache(warnings.warn)  # once for all of the process's GPUs
 
 
 def copyable(x: Tensor) -> bool:
@@ -41,22 +53,30 @@ def _limits(q: Tensor, k: Tensor, v: Tensor, options: Options) -> str | None:
     if q.dtype not in (torch.float16, torch.bfloat16):
         return f"it needs float16 or bfloat16, not {q.dtype}"
     B, H, L, E = q.shape
-    if E not in (64, 128) or v.shape[3] != E:
-        return f"it needs query, key and value all of width 64 or all of width 128, not {E} and {v.shape[3]}"
+    if E % 8 or v.shape[3] % 8 or not v.shape[3]:
+        return f"it needs widths that are multiples of 8, not {E} and {v.shape[3]}"
     if not (q.numel() and k.numel()):
         return "it needs at least one query and one key"
-    if B * H * (max(L, k.shape[2]) + 128) >= 2**30:
+    sequences = 0 if options.query_offsets is None else len(options.query_offsets)
+    if B * H * (max(L, k.shape[2]) + 128 * (1 + sequences)) >= 2**30:
         return "it needs fewer than 2³⁰ rows in all"
+    if options.softcap is not None and not 2.0**-10 <= options.softcap <= 2.0**10:
+        return f"it needs a soft cap between 2⁻¹⁰ and 2¹⁰, not {options.softcap}"
     if not 2.0**-64 <= options.scale <= 2.0**64:
         return f"it needs a positive scale between 2⁻⁶⁴ and 2⁶⁴, not {options.scale}"
-    if options.causal == "bottom_right" and k.shape[2] != L:
-        return "it aligns the causal mask at the top left only"
     if not (copyable(q) and copyable(k) and copyable(v)):
         return "it needs dense rows that start on multiples of 16 bytes, and no broadcast axis"
     return None
 
 
-HOPPER = Kernel("hopper", {"causal"}, _limits)
+def _backward_limits(q: Tensor, k: Tensor, v: Tensor, options: Options) -> str | None:
+    if options.dropout_p and max(q.shape[3], v.shape[3]) > 128:
+        return "it takes dropout only up to width 128"
+    return _limits(q, k, v, options)
+
+
+_TAKES = {"causal", "key_lengths", "softcap", "sinks", *WINDOW, *DROPOUT, *PACKING}
+HOPPER, HOPPER_BACKWARD = Kernel("hopper", _TAKES, _limits), Kernel("hopper backward", _TAKES, _backward_limits)
 
 
 @cache
@@ -68,12 +88,14 @@ def _launchers() -> ModuleType:
 
 def forward(q: Tensor, k: Tensor, v: Tensor, options: Options) -> Result:
     """The output is laid out like q."""
-    torch.cuda.set_device(q.device)  # it is current already, but a new thread has no CUDA context for the descriptors
-    return Result(*_launchers().forward(q, k, v, options.scale, options.causal is not None))
+    if q.is_cuda:  # its GPU is current already, but a new thread has no CUDA context for the descriptors
+        torch.cuda.set_device(q.device)
+    return _launchers().forward(q, k, v, options)
 
 
-def backward(do: Tensor, q: Tensor, k: Tensor, v: Tensor, result: Result, options: Options) -> list[Tensor]:
+def backward(do: Tensor, q: Tensor, k: Tensor, v: Tensor, result: Result, options: Options, **outputs: Any) -> Any:
     """The gradients of q, k and v, each laid out like its input."""
-    do, o = (x if copyable(x) else x.clone(memory_format=torch.contiguous_format) for x in (do, result.o))
-    lse = result.logsumexp.contiguous()
-    return list(_launchers().backward(do, q, k, v, o, lse, options.scale, options.causal is not None))
+    do = do if copyable(do) else do.clone(memory_format=torch.contiguous_format)
+    return _launchers().backward(
+        do, q, k, v, result._replace(logsumexp=result.logsumexp.contiguous()), options, **outputs
+    )

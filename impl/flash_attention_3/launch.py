@@ -1,91 +1,156 @@
-"""Launch FlashAttention-3 on (B, H, L, d) tensors: fp16 or bf16, d = 64 or 128, each one `copyable`, scale > 0."""
+"""Launch FlashAttention-3 on (B, H, L, E) tensors, for the calls that `calls.py` says it takes."""
 
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
-from triton.experimental.gluon import language as gl
-from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
-from ..attention.problem import split_scale
+from ..attention import problem as problems
+from ..attention.matrices import strided
+from ..attention.options import Options, Result, empty_like, empty_result
+from ..attention.problem import Problem, grid
+from ..attention.tiles import padded
+from ..flash_attention.backward import Gradients, empty_key_gradients, query_gradient
 from ..hardware import hardware
 from ..launch import launch
 from .backward import backward_kernel
-from .forward import forward_kernel
+from .calls import HOPPER, HOPPER_BACKWARD
+from .descriptors import describe, describe_sums
+from .forward import Design, forward_kernel
 from .rows import finish_kernel, prepare_kernel
 from .schedule import deal
-
-SWIZZLED = gl.NVMMASharedLayout(swizzle_byte_width=128, element_bitwidth=16, rank=4)
-PLAIN = {rank: gl.NVMMASharedLayout(swizzle_byte_width=0, element_bitwidth=32, rank=rank) for rank in (1, 2)}
-
-
-def describe(x: Tensor, rows: int) -> TensorDescriptor:
-    """Tell the copy engine how to move `rows` rows of one head of x. Rows past the end read as zeros."""
-    shape, strides = x.shape, x.stride()
-    if 1 in shape:  # such an axis may carry any stride, but the engine wants a multiple of 16 bytes
-        strides = tuple(stride if size > 1 else 8 for size, stride in zip(shape, strides, strict=True))
-    return descriptor(x, shape, strides, [1, 1, rows, shape[3]], SWIZZLED)
+from .scores import Scores
+from .sequences import FIELDS, table_kernel
+from .wide import wide_backward_kernel
 
 
-def descriptor(x: Tensor, shape: Any, strides: Any, block: list[int], layout: gl.NVMMASharedLayout) -> TensorDescriptor:
-    """A TensorDescriptor, without its constructor's slow checks. The driver makes its own."""
-    result = object.__new__(TensorDescriptor)
-    result.base, result.shape, result.strides, result.block_shape, result.layout = x, shape, strides, block, layout
-    return result
+def _is_ragged(options: Options) -> bool:
+    return options.query_offsets is not None or options.key_lengths is not None
+
+
+def _longest(problem: Problem, options: Options) -> tuple[int | None, int | None]:
+    """What `describe` needs for queries and for keys."""
+    return (problem.L, problem.S) if _is_ragged(options) else (None, None)
+
+
+def _widths(q: Tensor, v: Tensor) -> tuple[int, int]:
+    """The widths that the products run at. The copy engine fills in the rest with zeros."""
+    return -(-q.shape[3] // 64) * 64, max(padded(v.shape[3]), 64)
+
+
+def _step(width: int, buffer: int) -> int:
+    """The columns that one copy brings. Filling a wider buffer with zeros would take longer than loading does."""
+    return width if width == buffer else 64
+
+
+def _share_out(x: Tensor, problem: Problem, options: Options, rows: int, *, of_keys: bool) -> tuple[tuple[int], Any]:
+    """The grid for tiles of so many rows of x, and the arguments that the three kernels have in common."""
+    (batch, heads, tokens, _), table = x.shape, None
+    tiles = -(-(problem.S if of_keys else problem.L) // rows)  # in one head of one batch
+    if _is_ragged(options):
+        sequences = batch if options.query_offsets is None else len(options.query_offsets) - 1
+        tiles = tiles if options.query_offsets is None else tokens // rows + sequences
+        table = x.new_empty((1 + batch * tiles, FIELDS.value), dtype=torch.int32)
+        launch(table_kernel, (1,), table, problem, sequences, of_keys, rows)
+    programs, schedule = deal(batch, heads, tiles, problem.after is not None, hardware(x.device).multiprocessors)
+    after = max(problem.L, problem.S) if problem.after is None else problem.after
+    scores = Scores(
+        problem.before, options.softcap, options.seed, problem.dropout_p, after, problem.corner, float(options.scale)
+    )
+    return (programs,), (table, problem.L, problem.S, *schedule, *scores)
 
 
 def forward(
     q: Tensor,
     k: Tensor,
     v: Tensor,
-    scale: float,
-    causal: bool,
+    options: Options,
     *,
     reference: Literal["running", "frozen"] | None = None,
     ping_pong: bool = True,
-) -> tuple[Tensor, Tensor]:
-    """The output and the logsumexp. The options change the speed, and the results only by rounding.
+) -> Result:
+    """The output and the logsumexp. The keywords change the speed, and the results only by rounding.
 
     By default the reference is frozen in bf16. In fp16 it runs: there a weight overflows once its score is 11 above
     the reference, so ordinary inputs would often fail the guard and take a second sweep.
     """
-    B, H, L, _ = q.shape
-    _, key_heads, S, _ = k.shape
+    HOPPER.require(options)
+    result, problem = empty_result(q, v, options), problems.describe(q, k, options)
     reference = reference or ("frozen" if q.dtype == torch.bfloat16 else "running")
-    o, lse = torch.empty_like(q), q.new_empty((B, H, L), dtype=torch.float32)
-    programs, schedule = deal(B, H, -(-L // 128), causal, hardware(q.device).multiprocessors)
-    prescale, _ = split_scale(scale, q.dtype)
+    (width, value_width), (L, S) = _widths(q, v), _longest(problem, options)
+    block = max(padded(width), value_width)  # K and V share their buffers
+    keys, slots = {64: (128, 8), 128: (128, 5), 256: (64, 4)}[block]
+    shift = problem.corner * (problem.S - problem.L)
+    diagonal = problem.before is None and (
+        problem.after is None or (keys == 128 and shift + problem.after in range(0, 2**31, 128))
+    )
+    design = Design(width, value_width, block, keys, slots, diagonal and not _is_ragged(options), ping_pong)
+    programs, common = _share_out(q, problem, options, 128, of_keys=False)
     launch(
-        forward_kernel, (programs,),
-        describe(q, 128), describe(k, 128), describe(v, 128), describe(o, 64), lse,
-        L, S, H // key_heads, int(causal), float(scale), prescale, *schedule, reference, ping_pong,
+        forward_kernel, programs,
+        describe(q, 128, _step(width, block), L), describe(k, keys, _step(width, block), S),
+        describe(v, keys, _step(value_width, block), S),
+        describe(result.o, 64, min(value_width, 128), L), result.logsumexp, options.sinks,
+        *common, q.shape[2], problem.group, problem.prescale, design, reference,
         num_warps=4, maxnreg=168,  # 65,536 registers over three warp groups
     )  # fmt: skip
-    return o, lse
+    return result
 
 
 def backward(
-    do: Tensor, q: Tensor, k: Tensor, v: Tensor, o: Tensor, lse: Tensor, scale: float, causal: bool
-) -> tuple[Tensor, Tensor, Tensor]:
-    """dQ, dK and dV. The last bits of dQ may differ from run to run."""
-    B, H, L, d = q.shape
-    _, key_heads, S, _ = k.shape
-    blocks = -(-L // 64)
-    terms, sums = lse.new_empty(B * H * blocks * 2 * 64), lse.new_empty((B * H * blocks * d // 4, 256))
-    launch(prepare_kernel, (B * H * blocks,), o, *o.stride()[:3], do, *do.stride()[:3], lse, terms, sums, H, L, d)
-
-    dk, dv = torch.empty_like(k), torch.empty_like(v)
-    programs, schedule = deal(B, key_heads, -(-S // 128), causal, hardware(q.device).multiprocessors)
+    do: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    result: Result,
+    options: Options,
+    *,
+    dlogsumexp: Tensor | None = None,
+    D: Tensor | None = None,
+) -> Gradients:
+    """As the portable `backward`. Up to width 128, the last bits of dQ may differ from run to run."""
+    HOPPER_BACKWARD.require(options)
+    problem, (width, value_width) = problems.describe(q, k, options), _widths(q, v)
+    if max(width, value_width) > 128:
+        return _wide_backward(do, q, k, v, result, options, problem, dlogsumexp, D)
+    (B, H, tokens, _), (L, S), d = q.shape, _longest(problem, options), max(width, value_width)
+    blocks = -(-tokens // 64) if options.query_offsets is None else tokens // 64 + len(options.query_offsets) - 1
+    lse, each_block = result.logsumexp, grid(q, options, problem.L, 64)
+    terms, sums = lse.new_empty((B * H * blocks, 2 * 64)), lse.new_empty((B * H * blocks * d // 4, 256))
     launch(
-        backward_kernel, (programs,),
-        describe(q, 64), describe(k, 128), describe(v, 128), describe(do, 64),
-        descriptor(terms, terms.shape, (1,), [2 * 64], PLAIN[1]),
-        descriptor(sums, sums.shape, (256, 1), [16, 256], PLAIN[2]),
-        describe(dk, 64), describe(dv, 64),
-        blocks, S, H // key_heads, int(causal), float(scale), *schedule,
+        prepare_kernel, each_block, *map(strided, (result.o, do, lse, dlogsumexp, D)), terms, sums, problem, blocks, d
+    )
+
+    dk, dv = empty_key_gradients(k, v, options)
+    programs, common = _share_out(k, problem, options, 128, of_keys=True)
+    launch(
+        backward_kernel, programs,
+        describe(q, 64, d, L), describe(k, 128, d, S), describe(v, 128, d, S), describe(do, 64, d, L),
+        describe_sums(terms, 1, 2 * 64), describe_sums(sums, 16, 256), describe(dk, 64, d, S), describe(dv, 64, d, S),
+        *common, blocks, problem.group,
         num_warps=4, maxnreg=128 if d == 64 else 168,  # four warp groups, or three
     )  # fmt: skip
 
-    dq = torch.empty_like(q)
-    launch(finish_kernel, (B * H * blocks,), sums, dq, *dq.stride()[:3], float(scale), H, L, d)
-    return dq, dk, dv
+    dq = empty_like(q)
+    launch(finish_kernel, each_block, sums, strided(dq), problem, blocks, d)
+    return Gradients(dq, dk, dv)
+
+
+def _wide_backward(
+    do: Tensor, q: Tensor, k: Tensor, v: Tensor, result: Result, options: Options, problem: Problem,
+    dlogsumexp: Tensor | None, D: Tensor | None,
+) -> Gradients:  # fmt: skip
+    (width, value_width), (L, S) = _widths(q, v), _longest(problem, options)
+    D = torch.empty_like(result.logsumexp) if D is None else D
+    dq = query_gradient(do, q, k, v, result, options, None, dlogsumexp, None, D)
+    dk, dv = empty_key_gradients(k, v, options)
+    programs, common = _share_out(k, problem, options, 64, of_keys=True)
+    launch(
+        wide_backward_kernel, programs,
+        describe(q, 64, _step(width, padded(width)), L), describe(k, 64, _step(width, padded(width)), S),
+        describe(v, 64, value_width, S), describe(do, 64, value_width, L),
+        describe(dk, 64, 64, S), describe(dv, 64, 64, S), result.logsumexp, D,
+        *common, q.shape[2], problem.group, width,
+        num_warps=4, maxnreg=168,
+    )  # fmt: skip
+    return Gradients(dq, dk, dv)

@@ -1,12 +1,12 @@
 """What lets the warps of one program work at different paces: rings of buffers, bulk copies (TMA), and turns."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from triton._C.libtriton import ir
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
-from triton.experimental.gluon.language._core import builtin
 from triton.experimental.gluon.language.nvidia.hopper import fence_async_shared, mbarrier, tma
+
+from .releases import async_load, async_store, reinterpret, thread_barrier
 
 Buffer: TypeAlias = gl.shared_memory_descriptor
 Descriptor: TypeAlias = tma.tensor_descriptor  # a tensor in global memory, and the shape of the blocks to copy
@@ -53,10 +53,16 @@ def reserve(ring: Ring, n: gl.tensor) -> gl.tensor:
 
 
 @gluon.jit
+def announce() -> None:
+    """Make what this warp group stored in shared memory visible to all its warps, and to the asynchronous units."""
+    fence_async_shared()  # the tensor cores do not see ordinary stores without it
+    thread_barrier()
+
+
+@gluon.jit
 def publish(ring: Ring, slot: gl.tensor) -> None:
     """Writer: hand over what this warp group stored in the slot."""
-    fence_async_shared()  # the tensor cores do not see ordinary stores without it
-    gl.thread_barrier()
+    announce()
     mbarrier.arrive(ring.full.index(slot))
 
 
@@ -71,56 +77,72 @@ def receive(ring: Ring, n: gl.tensor) -> gl.tensor:
 @gluon.jit
 def release(ring: Ring, slot: gl.tensor) -> None:
     """Reader: this warp group has finished with the slot."""
-    gl.thread_barrier()  # one thread arrives for all four warps
+    thread_barrier()  # one thread arrives for all four warps
     mbarrier.arrive(ring.free.index(slot))
 
 
 @gluon.jit
-def buffers_for(X: Descriptor, SIZE: gl.constexpr) -> Buffer:
-    """Shared memory for SIZE blocks of X."""
-    return gl.allocate_shared_memory(X.dtype, stacked(SIZE, X.block_shape), X.layout)
+def buffers_for(X: Descriptor, SIZE: gl.constexpr, WIDTH: gl.constexpr = None) -> Buffer:
+    """Shared memory for SIZE blocks of X, or for such blocks widened to WIDTH."""
+    return gl.allocate_shared_memory(X.dtype, stacked(SIZE, X.block_shape, WIDTH), X.layout)
 
 
 @gluon.constexpr_function
-def stacked(size: int, shape: list[int]) -> list[int]:
-    return [size, *shape]
+def stacked(size: int, shape: list[int], width: int | None = None) -> list[int]:
+    *rows, columns = shape
+    return [size, *rows, width or columns]
 
 
 @gluon.jit
 def matrix(buffers: Buffer, slot: gl.tensor) -> Buffer:
-    """The block [1, 1, rows, d] in a slot, as a matrix."""
-    return buffers.index(slot).reshape([buffers.shape[3], buffers.shape[4]])
+    """The block [1, ..., rows, d] in a slot, as a matrix."""
+    return buffers.index(slot).reshape([buffers.shape[-2], buffers.shape[-1]])
 
 
 @gluon.jit
-def fetch(X: Descriptor, at: gl.tuple, buffers: Buffer, ring: Ring, slot: gl.tensor) -> None:
-    """Writer: start to copy a block of X into a slot. The copy engine itself signals the ring when it is done."""
-    mbarrier.expect(ring.full.index(slot), X.block_type.nbytes)
-    tma.async_copy_global_to_shared(X, at, ring.full.index(slot), buffers.index(slot))
+def fetch(
+    X: Descriptor, at: gl.tuple, buffers: Buffer, ring: Ring, slot: gl.tensor, WIDTH: gl.constexpr = None
+) -> None:
+    """Writer: start to copy X[at] into a slot. The copy engine itself signals the ring when it is done.
+
+    A buffer wider than X's blocks gets its first WIDTH columns, 64 at a time: that is how it lies in memory.
+    """
+    if X.block_shape[-1] == buffers.shape[-1]:
+        mbarrier.expect(ring.full.index(slot), X.block_type.nbytes)
+        async_load(X, at + (0,), ring.full.index(slot), buffers.index(slot))
+    else:
+        panels = reinterpret(buffers.index(slot), X.dtype, stacked(buffers.shape[-1] // 64, X.block_shape), X.layout)
+        mbarrier.expect(ring.full.index(slot), WIDTH // 64 * X.block_type.nbytes)
+        for panel in gl.static_range(WIDTH // 64):
+            async_load(X, at + (64 * panel,), ring.full.index(slot), panels.index(panel))
 
 
 @gluon.jit
 def stage(buffer: Buffer, x: gl.tensor, IN_FLIGHT: gl.constexpr) -> None:
     """Put x where the copy engine can read it. The last IN_FLIGHT copies of this warp group used other buffers."""
     tma.store_wait(IN_FLIGHT)
-    gl.thread_barrier()
+    thread_barrier()
     buffer.store(x)
-    fence_async_shared()
-    gl.thread_barrier()
+    announce()
 
 
 @gluon.jit
 def send(X: Descriptor, at: gl.tuple, buffer: Buffer, x: gl.tensor) -> None:
-    """Start to write the matrix x to a block of X, by way of a buffer. Rows past the end of X are dropped."""
-    stage(buffer.reshape(x.shape), x.to(X.dtype), 0)
-    tma.async_copy_shared_to_global(X, at, buffer)
+    """Start to write the matrix x to X[at], a buffer's width at a time. What lies past an end of X is dropped."""
+    parts = (x.to(X.dtype),)
+    if parts[0].shape[1] > buffer.shape[-1]:
+        parts = halves(parts[0])
+    if parts[0].shape[1] > buffer.shape[-1]:
+        parts = halves(parts[0]) + halves(parts[1])
+    for part in gl.static_range(len(parts)):
+        stage(buffer.reshape(parts[part].shape), parts[part], 0)
+        async_store(X, at + (part * buffer.shape[-1],), buffer)
 
 
-@builtin
-def async_add_shared_to_global(X: Any, at: Any, buffer: Any, _semantic: Any = None) -> None:
-    """Start to add a buffer to a block of X, atomically. Gluon 3.6 has the operation but gives it no name."""
-    at = _semantic._convert_to_ir_values(at, require_i64=False)
-    _semantic.builder.create_async_tma_reduce(ir.DESCRIPTOR_REDUCE_KIND.ADD, X.handle, at, buffer.handle)
+@gluon.jit
+def halves(x: gl.tensor) -> tuple[gl.tensor, gl.tensor]:
+    """The left and the right half of a product. No number moves."""
+    return gl.split(x.reshape([x.shape[0], 2, x.shape[1] // 2]).permute((0, 2, 1)))
 
 
 @gluon.jit

@@ -39,6 +39,34 @@ def start_adding(acc: gl.tensor, a: gl.tensor, b: Buffer) -> gl.tensor:
 
 
 @gluon.jit
+def pieces(a: Buffer, WIDTH: gl.constexpr) -> gl.tuple:
+    """The first WIDTH columns of a, in pieces whose widths are powers of two."""
+    if WIDTH == 192:
+        return a.slice(0, 128, dim=1), a.slice(128, 64, dim=1)
+    else:
+        return (a.slice(0, WIDTH, dim=1),)
+
+
+@gluon.jit
+def in_registers(a: gl.tuple, factor: gl.tensor, COLUMNS: gl.constexpr) -> gl.tuple:
+    """Those pieces as left operands of a product with so many columns, times a factor unless that is None."""
+    loaded = ()
+    for i in gl.static_range(len(a)):
+        piece = a[i].load(operand_layout(COLUMNS))
+        loaded += (piece if factor is None else (piece * factor).to(piece.dtype),)
+    return loaded
+
+
+@gluon.jit
+def start_scores(a: gl.tuple, b: Buffer) -> gl.tensor:
+    """Start to compute a bᵀ, with a product for each piece of a."""
+    s = start_product(a[0], transposed(b.slice(0, a[0].shape[1], dim=1)))
+    if len(a) == 2:
+        s = start_adding(s, a[1], transposed(b.slice(a[0].shape[1], a[1].shape[1], dim=1)))
+    return s
+
+
+@gluon.jit
 def transposed(a: Buffer) -> Buffer:
     return a.permute((1, 0))
 

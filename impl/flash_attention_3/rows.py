@@ -3,62 +3,66 @@
 import triton
 import triton.language as tl
 
-from .backward import BR
-from .softmax import INF, LOG2E
+from ..attention.matrices import Strided, load_column, load_tile, store_column, store_tile
+from ..attention.problem import Head, Problem, head_of, query_rows
+from ..attention.scores import finite
+from .blocks import BR
+from .softmax import LOG2E
 
 
 @triton.jit
-def block_number() -> tl.tensor:
-    """Last first: the backward kernel goes the other way, so L2 still holds what the kernel before left there."""
-    return tl.num_programs(0) - 1 - tl.program_id(0)
+def first_block(
+    b: tl.tensor, batch: tl.tensor, head: tl.tensor, first_query: tl.tensor, heads: tl.tensor, blocks: tl.tensor
+) -> tl.tensor:
+    """Where a head's blocks begin in TERMS and SUMS, which have room for `blocks` in each head of each batch.
+
+    A packed sequence's last block may be part full, so each starts one block later than its place among the tokens.
+    """
+    return (batch * heads + head) * blocks + first_query // BR + (b - batch)
 
 
 @triton.jit
-def block_of(
-    X: tl.tensor,
-    stride_b: tl.tensor,
-    stride_h: tl.tensor,
-    stride_l: tl.tensor,
-    H: tl.tensor,
-    L: tl.tensor,
-    D: tl.constexpr,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """Pointers to this program's block of X [B, H, L, D], the number of its head among all B·H, and its rows."""
-    blocks = tl.cdiv(L, BR)
-    head = (block_number() // blocks).to(tl.int64)
-    rows = (block_number() % blocks * BR + tl.arange(0, BR)).to(tl.int64)
-    starts = head // H * stride_b + head % H * stride_h + rows * stride_l
-    return X + tl.multiple_of(starts, 8)[:, None] + tl.arange(0, D)[None, :], head, rows
+def locate_block(problem: Problem, blocks: tl.tensor) -> tuple[Head, tl.tensor, tl.tensor]:
+    """This program's head, its first query, and its block in TERMS and SUMS.
+
+    Last first: the backward kernel goes the other way, so L2 still holds what the kernel before left there.
+    """
+    number, count = tl.num_programs(0) - 1 - tl.program_id(0), tl.cdiv(problem.L, BR)
+    head = head_of(problem, number // count // problem.heads, number // count % problem.heads)
+    batch = head.b if problem.query_offsets is None else 0
+    block = first_block(head.b, batch, head.h, head.first_query, problem.heads, blocks) + number % count
+    return head, number % count * BR, block
 
 
-@triton.jit(
-    do_not_specialize=["o_b", "o_h", "o_l", "do_b", "do_h", "do_l", "H", "L"], do_not_specialize_on_alignment=["LSE"]
-)
+@triton.jit(do_not_specialize=["blocks"])
 def prepare_kernel(
-    O: tl.tensor, o_b: tl.int64, o_h: tl.int64, o_l: tl.int64,
-    DO: tl.tensor, do_b: tl.int64, do_h: tl.int64, do_l: tl.int64,
-    LSE: tl.tensor, TERMS: tl.tensor, SUMS: tl.tensor, H: tl.tensor, L: tl.tensor, D: tl.constexpr,
+    O: Strided, dO: Strided, LSE: Strided, dLSE: Strided, D: Strided, TERMS: tl.tensor, SUMS: tl.tensor,
+    problem: Problem, blocks: tl.tensor, WIDTH: tl.constexpr,
 ) -> None:  # fmt: skip
-    """Write each row's two terms (flash_attention.row_term), and clear the sums of dQ. A row past L gets weight 0."""
-    O, head, rows = block_of(O, o_b, o_h, o_l, H, L, D)
-    DO, _, _ = block_of(DO, do_b, do_h, do_l, H, L, D)
-    o = tl.load(O, rows[:, None] < L, 0.0).to(tl.float32)
-    do = tl.load(DO, rows[:, None] < L, 0.0).to(tl.float32)
-    block = block_number().to(tl.int64)
+    """Write each row's two terms (flash_attention.row_term), and clear the sums of dQ."""
+    head, i, block = locate_block(problem, blocks)
+    if i >= head.L:
+        return
+    rows = i + tl.arange(0, BR)
+    o = load_tile(query_rows(O, head), i, BR, WIDTH).to(tl.float32)
+    row_term = tl.sum(o * load_tile(query_rows(dO, head), i, BR, WIDTH).to(tl.float32), 1)
+    if dLSE is not None:
+        row_term -= load_column(query_rows(dLSE, head), rows)
+    if D is not None:
+        store_column(query_rows(D, head), rows, row_term)
     TERMS += block * 2 * BR + tl.arange(0, BR)
-    tl.store(TERMS, tl.load(LSE + head * L + rows, rows < L, INF) * -LOG2E)
-    tl.store(TERMS + BR, tl.sum(o * do, 1))
-    tl.store(SUMS + block * BR * D + tl.arange(0, BR * D), 0.0)
+    tl.store(TERMS, finite(load_column(query_rows(LSE, head), rows)) * -LOG2E)
+    tl.store(TERMS + BR, row_term)  # past the last row it is 0, like dO, so those rows add nothing
+    tl.store(SUMS + block * BR * WIDTH + tl.arange(0, BR * WIDTH), 0.0)
 
 
-@triton.jit(do_not_specialize=["dq_b", "dq_h", "dq_l", "H", "L"])
-def finish_kernel(
-    SUMS: tl.tensor, DQ: tl.tensor, dq_b: tl.int64, dq_h: tl.int64, dq_l: tl.int64,
-    scale: tl.tensor, H: tl.tensor, L: tl.tensor, D: tl.constexpr,
-) -> None:  # fmt: skip
+@triton.jit(do_not_specialize=["blocks"])
+def finish_kernel(SUMS: tl.tensor, dQ: Strided, problem: Problem, blocks: tl.tensor, WIDTH: tl.constexpr) -> None:
     """Scale and round the sums of dQ, and undo the order in which `backward.add_dq` left them."""
-    dq = tl.load(SUMS + block_number().to(tl.int64) * BR * D + tl.arange(0, BR * D))
-    dq = (dq * scale).to(DQ.dtype.element_ty)
-    dq = dq.reshape(D // 64, 4, 8, 8, 4, 2, 2).permute(1, 5, 3, 0, 2, 4, 6).reshape(BR, D)
-    DQ, _, rows = block_of(DQ, dq_b, dq_h, dq_l, H, L, D)
-    tl.store(DQ, dq, rows[:, None] < L)
+    head, i, block = locate_block(problem, blocks)
+    if i >= head.L:
+        return
+    dq = tl.load(SUMS + block * BR * WIDTH + tl.arange(0, BR * WIDTH))
+    dq = (dq * (problem.prescale * problem.gain)).to(dQ.data.dtype.element_ty)
+    dq = dq.reshape(WIDTH // 64, 4, 8, 8, 4, 2, 2).permute(1, 5, 3, 0, 2, 4, 6).reshape(BR, WIDTH)
+    store_tile(query_rows(dQ, head), i, dq)

@@ -43,5 +43,10 @@ def tile_at(schedule: Schedule, step: gl.tensor) -> tuple[gl.tensor, gl.tensor, 
     """The batch, the head and the index within the head of this program's tile number `step`."""
     number = tile_number(schedule, step)
     head, rank = number // schedule.tiles_per_head, number % schedule.tiles_per_head
-    index = gl.where(rank & 1 == 1, rank >> 1, schedule.tiles_per_head - 1 - (rank >> 1))
-    return head // schedule.heads, head % schedule.heads, index
+    return head // schedule.heads, head % schedule.heads, zigzag(rank, schedule.tiles_per_head)
+
+
+@gluon.jit
+def zigzag(rank: gl.tensor, count: gl.tensor) -> gl.tensor:
+    """The last of `count` tiles, the first, the last but one, and so on."""
+    return gl.where(rank & 1 == 1, rank >> 1, count - 1 - (rank >> 1))

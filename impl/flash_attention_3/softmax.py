@@ -17,6 +17,7 @@ LOG2E = gl.constexpr(1.4426950408889634)
 LN2 = gl.constexpr(0.6931471805599453)
 SMALLEST_SUM = gl.constexpr(2.0**-2)
 LARGEST_SUM = gl.constexpr(2.0**64)
+UNSET = gl.constexpr(-(2.0**127))  # the fast rules' m until a row sees a key; -inf would give inf - inf
 
 
 @gluon.jit
@@ -35,7 +36,7 @@ def partial_sums(p: gl.tensor) -> gl.tensor:
 def row_maximum(s: gl.tensor, c: gl.tensor, REFERENCE: gl.constexpr) -> gl.tensor:
     m = gl.max(gl.max(gl.max(by_thread(s), 1), 2), 1)
     m = gl.convert_layout(m, gl.SliceLayout(1, s.type.layout), assert_trivial=True)
-    return m if REFERENCE == "careful" else m * c
+    return m if REFERENCE == "careful" else gl.maximum(m * c, UNSET)
 
 
 @gluon.jit
@@ -58,6 +59,12 @@ def first_block(s: gl.tensor, c: gl.tensor, REFERENCE: gl.constexpr) -> tuple[gl
 
 
 @gluon.jit
+def adopt_reference(s: gl.tensor, m: gl.tensor, c: gl.tensor, REFERENCE: gl.constexpr) -> gl.tensor:
+    """A row that has seen no key yet has nothing to rescale, so its frozen reference can still be chosen."""
+    return gl.where(m == UNSET, row_maximum(s, c, REFERENCE), m) if REFERENCE == "frozen" else m
+
+
+@gluon.jit
 def next_block(
     s: gl.tensor, m: gl.tensor, l: gl.tensor, c: gl.tensor, REFERENCE: gl.constexpr
 ) -> tuple[gl.tensor, gl.tensor, gl.tensor, gl.tensor]:
@@ -75,12 +82,19 @@ def next_block(
 
 @gluon.jit
 def normalize(
-    acc: gl.tensor, m: gl.tensor, l: gl.tensor, scale: gl.tensor, REFERENCE: gl.constexpr
-) -> tuple[gl.tensor, gl.tensor, gl.tensor]:
-    """The output, the logsumexp, and the rows that can be trusted (flash_attention_3.guard)."""
+    acc: gl.tensor, m: gl.tensor, l: gl.tensor, scale: gl.tensor, sink: gl.tensor, factor: gl.tensor,
+    REFERENCE: gl.constexpr,
+) -> tuple[gl.tensor, gl.tensor, gl.tensor]:  # fmt: skip
+    """The output times a factor, the logsumexp, and the rows that can be trusted (flash_attention_3.guard)."""
     l = gl.convert_layout(gl.sum(l, 1), m.type.layout, assert_trivial=True)
-    o = acc * by_row(1 / l, acc)
-    lse = m * scale + gl.log(l) if REFERENCE == "careful" else (m + gl.log2(l)) * LN2
+    lse = m * scale + gl.log(l) if REFERENCE == "careful" else gl.where(m == UNSET, -INF, (m + gl.log2(l)) * LN2)
+    factor /= l
+    if sink is not None:  # it takes a share of the weights (flash_attention.sinks)
+        top = gl.maximum(gl.maximum(lse, sink), UNSET)
+        of_keys = gl.exp(lse - top)
+        total = of_keys + gl.exp(sink - top)
+        lse, factor = top + gl.log(total), gl.where(total > 0, factor * of_keys / total, 0.0)
+    o = acc * by_row(factor, acc)
     # An overflow anywhere leaves inf or NaN in the row of o, and so in its sum. NaN fails every comparison.
     finite = gl.convert_layout(gl.abs(gl.sum(o, 1)) < INF, m.type.layout, assert_trivial=True)
     return o, lse, (l >= SMALLEST_SUM) & (l <= LARGEST_SUM) & finite

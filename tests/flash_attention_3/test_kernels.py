@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from paper2kernel import ops
 from paper2kernel.testing import assert_matches, nan_filled_buffers
+from paper2kernel.workspace.impl.attention.options import Options
 from paper2kernel.workspace.oracles.attention import Attention
 from paper2kernel.workspace.oracles.attention_cases import AttentionCase, attention_cases, run_attention
 from paper2kernel.workspace.tests.flash_attention_3 import cases
@@ -103,7 +104,7 @@ def test_the_other_schedules_agree(dtype, reference, ping_pong):
 
     for peak in (0.0, 20.0):  # a weight of exp(20) overflows fp16, but not the row sum
         problem, _ = with_scores(peak * (KEY == 3), 64, dtype, None)
-        O, L = forward(problem.Q, problem.K, problem.V, 0.125, False, reference=reference, ping_pong=ping_pong)
+        O, L, _ = forward(problem.Q, problem.K, problem.V, Options(0.125), reference=reference, ping_pong=ping_pong)
         problem.assert_within_bounds({"O": O, "L": L})
 
 

@@ -28,7 +28,7 @@ def hands(batch, heads, tiles_per_head, causal, multiprocessors):
         where=torch.where,
         int32=torch.int32,
     )
-    with patch.multiple(schedule, gl=gl, tile_number=schedule.tile_number.fn):
+    with patch.multiple(schedule, gl=gl, tile_number=schedule.tile_number.fn, zigzag=schedule.zigzag.fn):
         counts = schedule.count_steps.fn(plan).tolist()
         steps = [torch.stack(schedule.tile_at.fn(plan, step), 1).tolist() for step in range(max(counts))]
     return [[tuple(steps[step][program]) for step in range(count)] for program, count in enumerate(counts)]

@@ -13,11 +13,14 @@ from .memory import Pointer
 from .ordering import current
 from .values import NUMPY, Tensor, apply
 
-int32, uint32, int64, float32 = tl.int32, tl.uint32, tl.int64, tl.float32
-allocate_shared_memory, warp_specialize, store = units.allocate_shared_memory, units.warp_specialize, Pointer.store
+int32, uint32, int64, uint64, float32 = tl.int32, tl.uint32, tl.int64, tl.uint64, tl.float32
+PropagateNan = tl.PropagateNan
+allocate_shared_memory, warp_specialize = units.allocate_shared_memory, units.warp_specialize
+load, store, thread_barrier, barrier = Pointer.load, Pointer.store, units.thread_barrier, units.thread_barrier
 static_range = range
 
 abs, log, log2 = partial(apply, np.abs), partial(apply, np.log), partial(apply, np.log2)
+exp = partial(apply, np.exp)
 exp2, where, to_tensor = partial(apply, values.exp2), partial(apply, np.where), partial(apply, np.asarray)
 fma = partial(apply, lambda a, b, c: np.float64(a) * b + c)
 
@@ -40,8 +43,8 @@ def num_programs(axis: int) -> Tensor:
     return to_tensor((*current().program.launch.grid, 1, 1)[axis])
 
 
-def thread_barrier() -> None:
-    current().meet()
+def split(x: Tensor) -> tuple[Tensor, Tensor]:
+    return x[..., 0], x[..., 1]
 
 
 def full(shape: Sequence[int], value: float, dtype: tl.dtype, layout: None) -> Tensor:
@@ -94,6 +97,8 @@ def inline_asm_elementwise(
             return units.wait_for_landing()
         case "ex2.approx.ftz.f32 $0, $1;", 1:
             return exp2(*args)
+        case "rcp.approx.ftz.f32 $0, $1;", 1:
+            return apply(np.reciprocal, *args)
         case "cvt.rn.f16x2.f32 $0, $3, $2; mov.b32 $1, 0;", 2:
             return Tensor(values.pack(args[0].array, tl.float16))
         case "cvt.rn.bf16x2.f32 $0, $3, $2; mov.b32 $1, 0;", 2:

@@ -17,11 +17,25 @@ from ..running.machine import simulate
 from . import language, units
 from .memory import Descriptor, Pointer
 from .ordering import Launch, Program, Role
+from .values import Tensor
 
-_UNITS = ("mbarrier", "tma", "warpgroup_mma", "warpgroup_mma_wait", "fence_async_shared", "async_add_shared_to_global")
-STAND_INS = {"gl": language} | {name: getattr(units, name) for name in _UNITS}
+_UNITS: tuple[str, ...] = (
+    "mbarrier",
+    "tma",
+    "warpgroup_mma",
+    "warpgroup_mma_wait",
+    "fence_async_shared",
+    "thread_barrier",
+)
+_UNITS += ("async_load", "async_store", "async_atomic_add", "reinterpret")
+STAND_INS = {"gl": language, "tl": language} | {name: getattr(units, name) for name in _UNITS}
 
 Namespace = dict[str, Any]
+
+
+def _loop(*bounds: Any) -> Iterator[Tensor]:
+    """A loop's index is a tensor."""
+    return map(language.to_tensor, range(*bounds))
 
 
 def _translate(value: Any, namespaces: dict[int, Namespace]) -> Any:
@@ -29,7 +43,9 @@ def _translate(value: Any, namespaces: dict[int, Namespace]) -> Any:
     if isinstance(value, tl.constexpr):
         return value.value
     if isinstance(value, JITCallable):
-        return FunctionType(value.fn.__code__, _namespace(value.fn.__globals__, namespaces))
+        return FunctionType(
+            value.fn.__code__, _namespace(value.fn.__globals__, namespaces), None, value.fn.__defaults__
+        )
     if isinstance(value, ModuleType) and value.__name__.startswith("paper2kernel."):
         return SimpleNamespace(**_namespace(vars(value), namespaces))
     return value
@@ -37,7 +53,7 @@ def _translate(value: Any, namespaces: dict[int, Namespace]) -> Any:
 
 def _namespace(original: Namespace, namespaces: dict[int, Namespace]) -> Namespace:
     if id(original) not in namespaces:
-        namespace: Namespace = {"__kernel__": True}
+        namespace: Namespace = {"__kernel__": True, "range": _loop}
         namespaces[id(original)] = namespace
         for name, value in original.items():
             namespace[name] = STAND_INS.get(name) or _translate(value, namespaces)
@@ -49,7 +65,7 @@ def _argument(parameter: Any, value: Any) -> Any:
         return Descriptor(parameter.name, value)
     if isinstance(value, torch.Tensor):
         return Pointer.to(parameter.name, value)
-    return value if parameter.is_constexpr else language.to_tensor(value)
+    return value if parameter.is_constexpr or value is None else language.to_tensor(value)
 
 
 @contextmanager
@@ -57,7 +73,7 @@ def hopper_model() -> Iterator[Counter[str]]:
     """Gluon kernels run in the model, and ordinary ones in the simulator. Yields counts of what the model did."""
     counts: Counter[str] = Counter()
 
-    def run(kernel: Any, *values: Any, grid: tuple[int, ...], warmup: bool, num_warps: int, maxnreg: int = 0) -> None:
+    def run(kernel: Any, *values: Any, grid: tuple[int, ...], warmup: bool, num_warps: int, **options: Any) -> None:
         launch, function = Launch(grid, counts), _translate(kernel, {})
         arguments = [_argument(*pair) for pair in zip(kernel.params, values, strict=True)]
         for number in range(*grid):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 import triton.language as tl
+from numpy.lib.array_utils import byte_bounds
 
 from .ordering import Fault, current
 from .values import NUMPY, TRITON, Tensor
@@ -92,7 +93,9 @@ class Shared:
     def permute(self, axes: Sequence[int]) -> "Shared":
         return Shared(self.memory, self.array.transpose(axes))
 
-    def _reinterpret(self, dtype: tl.dtype, shape: Sequence[int], layout: None) -> "Shared":
+    def reinterpret(self, dtype: tl.dtype, shape: Sequence[int], layout: None) -> "Shared":
+        if dtype == self.dtype and shape[-1] == 64 < self.shape[-1]:  # a swizzled matrix lies in panels of 64 columns
+            return self.reshape([self.shape[-2], -1, 64]).permute((1, 0, 2)).reshape(shape)
         return Shared(self.memory, self.array.view(NUMPY[dtype])).reshape(shape)
 
     def _touch(self, kind: str) -> None:
@@ -121,10 +124,16 @@ class Descriptor:
 
     def __init__(self, name: str, host: Any) -> None:
         *outer, last = host.strides
-        size = host.base.element_size()
+        tensor = getattr(host.base, "base", host.base)  # the address may be shifted from a tensor's own
+        size = tensor.element_size()
         if last != 1 or host.base.data_ptr() % 16 or any(stride * size % 16 for stride in outer):
             raise Fault(f"the copy engine cannot reach the rows of {name}, whose strides are {host.strides}")
-        self.memory, self.array = Memory(name), _as_array(host.base.detach().as_strided(host.shape, host.strides))
+        storage = _as_array(tensor.new_empty(0).set_(tensor.untyped_storage()))
+        self.bounds = byte_bounds(storage)
+        layout = {"shape": tuple(host.shape), "strides": tuple(stride * size for stride in host.strides)}
+        interface = {"data": (host.base.data_ptr(), False), "typestr": f"|V{size}", **layout}
+        self.memory, self.shape = Memory(name), host.shape
+        self.array = np.asarray(SimpleNamespace(__array_interface__=interface)).view(storage.dtype)
         self.dtype, self.block_shape, self.layout = DTYPES[host.base.dtype], host.block_shape, host.layout
         self.block_type = SimpleNamespace(nbytes=math.prod(host.block_shape) * size)
 
@@ -135,6 +144,8 @@ class Descriptor:
         if min(starts) < 0 or starts[-1] * self.array.itemsize % 16:
             raise Fault(f"no block of {self.memory.name} can start at {starts}")
         inside = self.array[tuple(slice(i, i + n) for i, n in zip(starts, self.block_shape, strict=True))]
+        if inside.size and not self.bounds[0] <= byte_bounds(inside)[0] <= byte_bounds(inside)[1] <= self.bounds[1]:
+            raise Fault(f"the block of {self.memory.name} at {starts} is outside its tensor")
         return inside, buffer.array[tuple(map(slice, inside.shape))]
 
 
@@ -146,10 +157,21 @@ class Pointer:
 
     @classmethod
     def to(cls, name: str, x: torch.Tensor) -> "Pointer":
-        return cls(Memory(name), _as_array(x.view(-1)))
+        return cls(Memory(name), _as_array(x.detach().view(-1)))
 
     def __add__(self, offsets: Tensor) -> "Pointer":
         return Pointer(self.memory, self.array, self.offsets + offsets)
+
+    def load(self, mask: Tensor | bool = True, other: float = 0) -> Tensor:
+        """Of memory that the launch does not write."""
+        offsets, wanted = np.broadcast_arrays(
+            getattr(self.offsets, "array", self.offsets), getattr(mask, "array", mask)
+        )
+        if ((offsets < 0) | (offsets >= self.array.size))[wanted].any():
+            raise Fault(f"a load from {self.memory.name} is out of bounds")
+        result = np.full(offsets.shape, other, self.array.dtype)
+        result[wanted] = self.array[offsets[wanted]]
+        return Tensor(result)
 
     def store(self, x: Tensor, mask: Tensor) -> None:
         offsets, role = self.offsets.array[mask.array], current()

@@ -92,7 +92,7 @@ class Copy(NamedTuple):
     landed: int
 
 
-def _copy_in(X: Descriptor, at: Sequence[int], barrier: Shared, buffer: Shared) -> None:
+def async_load(X: Descriptor, at: Sequence[int], barrier: Shared, buffer: Shared) -> None:
     role, (inside, part) = current(), X.block(at, buffer)
     event = role.event()
     buffer.memory.access(buffer.array, "write", event)
@@ -101,7 +101,7 @@ def _copy_in(X: Descriptor, at: Sequence[int], barrier: Shared, buffer: Shared) 
     _barrier(barrier).deliver(role, event, buffer.array.nbytes)
 
 
-def _copy_out(X: Descriptor, at: Sequence[int], buffer: Shared, kind: str = "write") -> None:
+def async_store(X: Descriptor, at: Sequence[int], buffer: Shared, kind: str = "write") -> None:
     role, (inside, part) = current(), X.block(at, buffer)
     role.copies.append(copy := Copy(role.event(), role.event()))
     buffer.memory.access(buffer.array, "read", copy.left)
@@ -119,13 +119,18 @@ def wait_for_landing() -> None:
         current().witness(sum(current().copies.pop()))
 
 
+def async_atomic_add(X: Descriptor, at: Sequence[int], buffer: Shared) -> None:
+    async_store(X, at, buffer, "add")
+
+
 tma = SimpleNamespace(
-    async_copy_global_to_shared=_copy_in, async_copy_shared_to_global=_copy_out, store_wait=_store_wait
+    async_load=async_load, async_store=async_store, async_atomic_add=async_atomic_add, store_wait=_store_wait
 )
+reinterpret = Shared.reinterpret
 
 
-def async_add_shared_to_global(X: Descriptor, at: Sequence[int], buffer: Shared) -> None:
-    _copy_out(X, at, buffer, "add")
+def thread_barrier() -> None:
+    current().meet()
 
 
 def fence_async_shared() -> None:

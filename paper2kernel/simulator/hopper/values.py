@@ -15,6 +15,7 @@ NUMPY = {
     tl.int32: np.dtype(np.int32),
     tl.uint32: np.dtype(np.uint32),
     tl.int64: np.dtype(np.int64),
+    tl.uint64: np.dtype(np.uint64),
     tl.float16: np.dtype(np.float16),
     tl.bfloat16: np.dtype(ml_dtypes.bfloat16),
     tl.float32: np.dtype(np.float32),

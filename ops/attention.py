@@ -3,13 +3,16 @@
 import inspect
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ..impl.attention.checks import require_choice, require_count
 from ..impl.attention.options import Alignment
+from ..impl.launch import remembered
 from .attention_inputs import prepare, unfold
 from .attention_operator import KERNELS, attend, choose_kernel
 from .devices import require_float_tensor
+from .registration import route_for
 
 
 def flash_attention(
@@ -26,6 +29,9 @@ def flash_attention(
     block_mask: Tensor | None = None,
     block_size: tuple[int, int] = (128, 128),
     key_lengths: Tensor | None = None,
+    window: tuple[int | None, int | None] | None = None,
+    softcap: float | None = None,
+    sinks: Tensor | None = None,
     return_logsumexp: bool = False,
     deterministic: bool = False,
     kernel: str = "auto",
@@ -48,6 +54,11 @@ def flash_attention(
         block_size: The queries and the keys in one block of `block_mask`, both multiples of 16.
         key_lengths: Int32 or int64, with the shape of the axes before H. Each sequence has only its first so many keys,
             clamped to 0..S, and the rest of its cache is never read. Bottom-right alignment follows these lengths.
+        window: (left, right): a query sees only the keys from `left` before its own place to `right` after it. Its
+            place follows `causal_alignment`, and None lifts a limit. Tiles outside the window are never computed.
+        softcap: c > 0: each scaled score s becomes c · tanh(s / c), before any mask or bias, as in Gemma 2.
+        sinks: (H,), float, and differentiable: a logit for each query head, as in gpt-oss. It joins the softmax and
+            the logsumexp, has no value, and is neither scaled, capped, masked nor dropped.
         return_logsumexp: Also return each query's log Σ exp(score): (..., H, L), in float32, and differentiable.
         deterministic: Make the gradients bitwise repeatable, as `torch.use_deterministic_algorithms(True)` does too.
         kernel: `"auto"`, or one to force: `"decoding"` (Flash-Decoding), `"hopper"` (FlashAttention-3), `"portable"`,
@@ -56,13 +67,33 @@ def flash_attention(
     Returns:
         The output, (..., H, L, Ev); with `return_logsumexp`, the pair (output, logsumexp).
     """
-    require_choice("kernel", kernel, KERNELS)
-    q, k, v, options, leading = prepare(
-        query, key, value, enable_gqa, attn_mask=attn_mask, dropout_p=dropout_p, is_causal=is_causal, scale=scale,
-        causal_alignment=causal_alignment, block_mask=block_mask, block_size=block_size, key_lengths=key_lengths,
+    return _attention(
+        query, key, value, enable_gqa, kernel, return_logsumexp, deterministic,
+        attn_mask=attn_mask, dropout_p=dropout_p, is_causal=is_causal, scale=scale, causal_alignment=causal_alignment,
+        block_mask=block_mask, block_size=block_size, key_lengths=key_lengths,
+        window=window, softcap=softcap, sinks=sinks,
     )  # fmt: skip
-    o, logsumexp, _ = attend(q, k, v, options, kernel, deterministic=deterministic)
+
+
+def _attention(query: Tensor, *settings: Any, **arguments: Any) -> Any:
+    """A call that needs nothing of PyTorch's is remembered whole, checks included."""
+    plain = route_for((query, *settings, *arguments.values())) == "plain" and not torch.is_autocast_enabled("cuda")
+    if plain and type(query) is Tensor:
+        return _remembered(query, *settings, True, **arguments)
+    return _checked(query, *settings, False, **arguments)
+
+
+def _checked(
+    query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool, kernel: str, return_logsumexp: bool,
+    deterministic: bool, plain: bool, **arguments: Any,
+) -> Any:  # fmt: skip
+    require_choice("kernel", kernel, KERNELS)
+    q, k, v, options, leading = prepare(query, key, value, enable_gqa, **arguments)
+    o, logsumexp, _ = attend(q, k, v, options, kernel, deterministic=deterministic, plain=plain)
     return (unfold(o, leading), unfold(logsumexp, leading)) if return_logsumexp else unfold(o, leading)
+
+
+_remembered = remembered(_checked)
 
 
 def attention_kernel(*args: Any, **kwargs: Any) -> str:
@@ -128,12 +159,16 @@ def flash_attention_packed(
     scale: float | None = None,
     enable_gqa: bool = False,
     causal_alignment: Alignment = "top_left",
+    window: tuple[int | None, int | None] | None = None,
+    softcap: float | None = None,
+    sinks: Tensor | None = None,
     return_logsumexp: bool = False,
+    deterministic: bool = True,
 ) -> Any:
     """`flash_attention` within each of several sequences of different lengths, laid end to end without padding.
 
-    The offsets are checked on the host, which waits for the GPU, except while a CUDA graph is being captured. The
-    gradients are bitwise repeatable.
+    The offsets are checked on the host, which waits for the GPU. That is skipped for tensors that were checked before
+    and that PyTorch has not changed since, and while a CUDA graph is being captured.
 
     Args:
         query: (query tokens, H, E).
@@ -149,7 +184,11 @@ def flash_attention_packed(
         scale: Multiplies the scores; 1/√E by default.
         enable_gqa: Allow fewer key and value heads.
         causal_alignment: As in `flash_attention`, with each sequence's own lengths.
+        window: As in `flash_attention`, within each sequence.
+        softcap: As in `flash_attention`.
+        sinks: As in `flash_attention`.
         return_logsumexp: Also return the logsumexp, (query tokens, H).
+        deterministic: Make the gradients bitwise repeatable. On Hopper, False allows a faster backward pass.
 
     Returns:
         The output, (query tokens, H, Ev); with `return_logsumexp`, the pair (output, logsumexp).
@@ -162,7 +201,7 @@ def flash_attention_packed(
         query.transpose(0, 1), key.transpose(0, 1), value.transpose(0, 1), enable_gqa,
         dropout_p=dropout_p, is_causal=is_causal, scale=scale, causal_alignment=causal_alignment,
         query_offsets=query_offsets, key_offsets=key_offsets,
-        max_query_length=max_query_length, max_key_length=max_key_length,
+        max_query_length=max_query_length, max_key_length=max_key_length, window=window, softcap=softcap, sinks=sinks,
     )  # fmt: skip
-    o, logsumexp = (x.squeeze(0).transpose(0, 1) for x in attend(q, k, v, options, "portable")[:2])
+    o, logsumexp = (x.squeeze(0).transpose(0, 1) for x in attend(q, k, v, options, deterministic=deterministic)[:2])
     return (o, logsumexp) if return_logsumexp else o

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from ..impl.attention.checks import Shape, broadcast, fold, is_causal_bias, require_device
 from ..impl.attention.options import Call, Options
@@ -11,6 +12,8 @@ from .attention_options import read
 from .devices import require_float_tensor
 
 MAX_WIDTH = 256
+
+_partitions = WeakTensorKeyDictionary()  # offsets that have been checked, and for what
 
 
 def checked_inputs(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -124,6 +127,9 @@ def require_partitions(q: Tensor, k: Tensor, options: Options) -> None:
         return
     sides = zip(("query", "key"), (options.query_offsets, options.key_offsets), (q, k), options.longest, strict=True)
     for side, offsets, x, longest in sides:
+        state = (x.shape[2], longest, offsets._version) if offsets.is_cuda and not offsets.is_inference() else None
+        if state and _partitions.get(offsets) == state:  # as when every layer of a model is given the same offsets
+            continue
         cuts, tokens = offsets.cpu(), x.shape[2]
         lengths = cuts.diff()
         if cuts[0] != 0 or cuts[-1] != tokens or (lengths < 0).any():
@@ -131,3 +137,4 @@ def require_partitions(q: Tensor, k: Tensor, options: Options) -> None:
         if (lengths > longest).any():
             most = int(lengths.max())
             raise ValueError(f"max_{side}_length must be at least {most}, the longest length, not {longest}")
+        _partitions[offsets] = state

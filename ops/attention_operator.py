@@ -10,6 +10,7 @@ from ..impl.attention.options import Options, Result, empty_like, empty_result
 from ..impl.flash_attention.calls import PORTABLE, PRINTED
 from ..impl.flash_attention_3 import calls as hopper
 from ..impl.flash_decoding.calls import DECODING, FEW_QUERIES, MANY_KEYS
+from ..impl.launch import remembered
 from ..impl.memory_efficient_attention.calls import CHUNKED
 from .attention_inputs import require_partitions
 from .attention_options import SCHEMA, WITH_GRADIENTS, gathered
@@ -26,14 +27,18 @@ def choose_kernel(asked: str, q: Tensor, k: Tensor, v: Tensor, options: Options)
     if asked == "auto":
         if q.shape[2] <= FEW_QUERIES and k.shape[2] >= MANY_KEYS and not DECODING.obstacle(q, k, v, options):
             return "decoding"
+        hopper.warn_of_an_unsupported_triton(q.device)
         return "portable" if hopper.HOPPER.obstacle(q, k, v, options) else "hopper"
     if obstacle := _STATEMENTS[asked].obstacle(q, k, v, options):
         raise ValueError(f"kernel={asked!r} cannot run this call: {obstacle}. Use kernel='auto' or 'portable'")
     return asked
 
 
-def _launch_forward(q: Tensor, k: Tensor, v: Tensor, options: Options, kernel: str, chunks: Sequence[int]) -> Result:
+def _launch_forward(
+    q: Tensor, k: Tensor, v: Tensor, options: Options, asked: str, chunks: Sequence[int] = ()
+) -> Result:
     """Kernels are imported when they are first needed, since Triton may be missing."""
+    kernel = choose_kernel(asked, q, k, v, options)
     if kernel == "hopper":
         return hopper.forward(q, k, v, options)
     if kernel == "chunked":
@@ -58,9 +63,16 @@ def _forward(
     q: Tensor, k: Tensor, v: Tensor, kernel: str, chunks: Sequence[int], deterministic: bool, *flat: Any
 ) -> tuple[Tensor, Tensor, Tensor]:
     options = gathered(flat)
+    require_partitions(q, k, options)
     with device_of(q):
-        require_partitions(q, k, options)
-        return _outputs(_launch_forward(q, k, v, options, choose_kernel(kernel, q, k, v, options), chunks))
+        return _forward_launches(q, k, v, kernel, tuple(chunks), *options)
+
+
+@remembered
+def _forward_launches(
+    q: Tensor, k: Tensor, v: Tensor, kernel: str, chunks: Sequence[int], *flat: Any
+) -> tuple[Tensor, Tensor, Tensor]:
+    return _outputs(_launch_forward(q, k, v, Options(*flat), kernel, chunks))
 
 
 def _backward(
@@ -68,15 +80,24 @@ def _backward(
     q: Tensor, k: Tensor, v: Tensor, kernel: str, deterministic: bool, wanted: Sequence[bool], *flat: Any,
 ) -> tuple[Tensor, ...]:  # fmt: skip
     """dQ, dK and dV, and then a gradient for each option of `WITH_GRADIENTS`, which is empty unless it is `wanted`."""
-    from ..impl.flash_attention.backward import gradients
-
-    options, names = gathered(flat), _names(wanted)
-    deterministic = deterministic or torch.are_deterministic_algorithms_enabled()
-    result = Result(o, logsumexp, None if options.bias is None else residual)
+    settings = kernel, deterministic or torch.are_deterministic_algorithms_enabled(), tuple(wanted)
     with device_of(q):
-        if not (deterministic or names) and dlogsumexp is None and choose_kernel(kernel, q, k, v, options) == "hopper":
-            return _padded(hopper.backward(do, q, k, v, result, options), wanted)
-        return _padded(gradients(do, dlogsumexp, q, k, v, result, options, names, deterministic), wanted)
+        return _backward_launches(do, dlogsumexp, o, logsumexp, residual, q, k, v, *settings, *gathered(flat))
+
+
+@remembered
+def _backward_launches(
+    do: Tensor, dlogsumexp: Tensor | None, o: Tensor, logsumexp: Tensor, residual: Tensor,
+    q: Tensor, k: Tensor, v: Tensor, kernel: str, deterministic: bool, wanted: Sequence[bool], *flat: Any,
+) -> tuple[Tensor, ...]:  # fmt: skip
+    from ..impl.flash_attention.backward import backward as portable
+    from ..impl.flash_attention.gradients import gradients
+
+    options = Options(*flat)
+    result = Result(o, logsumexp, None if options.bias is None else residual)
+    allowed = kernel in ("auto", "hopper") and not deterministic
+    backward = hopper.backward if allowed and not hopper.HOPPER_BACKWARD.obstacle(q, k, v, options) else portable
+    return _padded(gradients(backward, do, dlogsumexp, q, k, v, result, options, _names(wanted), deterministic), wanted)
 
 
 def _names(wanted: Sequence[bool]) -> list[str]:
@@ -151,11 +172,12 @@ def attend(
     *,
     chunks: tuple[int, int] = (0, 0),
     deterministic: bool = False,
+    plain: bool = False,
 ) -> Result:
-    """The differentiable output and logsumexp."""
+    """The differentiable output and logsumexp. With `plain`, the caller has found that the operator can be skipped."""
     if options.dropout_p > 0:  # drawn on the device, so that a CUDA graph's every replay gets a new one
         options = options._replace(seed=torch.randint(2**62, (1,), device=q.device))
-    o, logsumexp, _ = attention(q, k, v, kernel, list(chunks), bool(deterministic), *options)
+    o, logsumexp, _ = (_forward if plain else attention)(q, k, v, kernel, list(chunks), bool(deterministic), *options)
     return Result(o, logsumexp)
 
 

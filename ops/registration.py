@@ -1,7 +1,7 @@
 """A launcher as a registered PyTorch operator, with a cheap route for plain eager calls."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
 
 import torch
 from torch._C import _has_storage, _is_tracing, _len_torch_dispatch_stack
@@ -14,6 +14,25 @@ _PLAIN = {torch.Tensor, torch.nn.Parameter}
 _NOT_TENSORS = {type(None), bool, int, float, str, list, tuple}  # asking isinstance about them is slow
 
 in_transform = torch._C._are_functorch_transforms_active  # whether one of torch.func's is running
+
+
+def route_for(args: Iterable[Any], is_backward: bool = False) -> Literal["plain", "autograd", "dispatcher"]:
+    """How much of PyTorch a call with these arguments must go through."""
+    if is_compiling() or _len_torch_dispatch_stack() or in_transform() or _is_tracing():
+        return "dispatcher"
+    needs_gradient = False
+    for arg in args:
+        if (kind := type(arg)) in _NOT_TENSORS:
+            continue
+        if kind in _PLAIN:
+            # A wrapper that torch.func.vjp or a vectorized Jacobian hands to a backward pass has no storage.
+            if arg.is_meta or arg.is_neg() or (is_backward and not _has_storage(arg)):
+                return "dispatcher"
+            needs_gradient |= arg.requires_grad
+        elif isinstance(arg, torch.Tensor):
+            return "dispatcher"
+    in_forward_mode = forward_ad._current_level >= 0  # the autograd function refuses it; `run` would drop tangents
+    return "autograd" if in_forward_mode or (needs_gradient and torch.is_grad_enabled()) else "plain"
 
 
 class Operator:
@@ -53,22 +72,12 @@ class Operator:
             self.registered._lib.impl(name, self._autograd_kernel, key)
 
     def __call__(self, *args: Any) -> Any:
-        if is_compiling() or _len_torch_dispatch_stack() or in_transform() or _is_tracing():
-            return self.registered(*args)
-        needs_gradient = False
-        for arg in args:
-            if (kind := type(arg)) in _NOT_TENSORS:
-                continue
-            if kind in _PLAIN:
-                # A wrapper that torch.func.vjp or a vectorized Jacobian hands to a backward pass has no storage.
-                if arg.is_meta or arg.is_neg() or (self._is_backward and not _has_storage(arg)):
-                    return self.registered(*args)
-                needs_gradient |= arg.requires_grad
-            elif isinstance(arg, torch.Tensor):
-                return self.registered(*args)
-        if forward_ad._current_level >= 0 or (needs_gradient and torch.is_grad_enabled()):  # `run` would drop tangents
-            return self._direct.apply(*args)
-        return self._run(*args)
+        route = route_for(args, self._is_backward)
+        return (
+            self._run(*args)
+            if route == "plain"
+            else (self._direct.apply if route == "autograd" else self.registered)(*args)
+        )
 
     def _autograd_kernel(self, *args: Any) -> Any:
         """The dispatcher calls this once for each enclosing torch.func.grad or jvp, and once for plain autograd."""

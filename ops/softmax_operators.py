@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from ..impl.launch import remembered
 from .devices import device_of
 from .registration import Operator, in_transform, samples_first
 
@@ -25,6 +26,7 @@ def _like_input(x: torch.Tensor, *_: object) -> torch.Tensor:
     return x.new_empty(x.shape)
 
 
+@remembered
 def _run_softmax(x: torch.Tensor, dim: int, kernel: str) -> torch.Tensor:
     from ..impl.online_softmax import forward, printed
 
@@ -38,6 +40,7 @@ def _run_softmax(x: torch.Tensor, dim: int, kernel: str) -> torch.Tensor:
         return algorithm(rows.reshape(-1, x.shape[dim])).view(rows.shape).movedim(-1, dim).contiguous().detach()
 
 
+@remembered
 def _run_log_softmax(x: torch.Tensor, dim: int) -> torch.Tensor:
     from ..impl.online_softmax import forward
 
@@ -47,6 +50,7 @@ def _run_log_softmax(x: torch.Tensor, dim: int) -> torch.Tensor:
         return forward.log_softmax(x, dim)
 
 
+@remembered
 def _run_softmax_backward(y: torch.Tensor, dy: torch.Tensor, dim: int, log: bool) -> torch.Tensor:
     from ..impl.online_softmax import backward
 
@@ -82,6 +86,7 @@ def _one_per_row(x: torch.Tensor, dim: int) -> torch.Tensor:
     return x.new_empty(x.shape[:dim] + x.shape[dim + 1 :])
 
 
+@remembered
 def _run_logsumexp(x: torch.Tensor, dim: int) -> torch.Tensor:
     from ..impl.online_softmax import forward
 
@@ -91,6 +96,7 @@ def _run_logsumexp(x: torch.Tensor, dim: int) -> torch.Tensor:
         return forward.logsumexp(x, dim)
 
 
+@remembered
 def _run_logsumexp_backward(x: torch.Tensor, weight: torch.Tensor, dim: int) -> torch.Tensor:
     from ..impl.online_softmax import forward
 
@@ -121,6 +127,7 @@ def _k_per_row(x: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
     return x.new_empty(shape), x.new_empty(shape, dtype=torch.int64)
 
 
+@remembered
 def _run_topk(x: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
     from ..impl.online_softmax import topk
 

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from .attention import flash_attention
-from .huggingface_arguments import require_understood
-from .huggingface_masks import Mask, Pattern, make_mask
+from .huggingface_arguments import require_understood, take_variants
+from .huggingface_masks import Mask, make_mask
+from .huggingface_patterns import CAUSAL, Pattern
 
 NAME = "paper2kernel"
 
@@ -69,20 +70,23 @@ def _attend(
     deterministic: bool | None = None,
     **others: Any,
 ) -> tuple[Tensor, None]:
+    variants = take_variants(module, others)
     require_understood(module, others)
     pattern = _pattern(module, attention_mask, is_causal, query.shape[2], key.shape[2])
+    options: dict[str, Any] = {
+        "dropout_p": dropout if module.training else 0.0, "scale": scaling, "enable_gqa": True,
+        "deterministic": bool(deterministic), **variants,
+    }  # fmt: skip
+    training = options["dropout_p"] or query.requires_grad or key.requires_grad
+    if training and pattern is not None and pattern.blind is not None:
+        pattern = None  # only eager's own mask gives those queries the same gradients
     if pattern is not None and position_bias is None:
-        masking = pattern.arguments()
-    else:
-        if isinstance(attention_mask, Mask):
-            attention_mask = attention_mask.entries()
-        elif pattern is not None and pattern.causal:
-            attention_mask = query.new_ones((query.shape[2], key.shape[2]), dtype=torch.bool).tril()
-        masking = {"attn_mask": _with_bias(attention_mask, position_bias)}
-    output = flash_attention(
-        query, key, value, dropout_p=dropout if module.training else 0.0, scale=scaling, enable_gqa=True,
-        deterministic=bool(deterministic), **masking,
-    )  # fmt: skip
+        return pattern.attend(query, key, value, **options).contiguous(), None
+    if isinstance(attention_mask, Mask):
+        attention_mask = attention_mask.entries()
+    elif pattern is CAUSAL:
+        attention_mask = query.new_ones((query.shape[2], key.shape[2]), dtype=torch.bool).tril()
+    output = flash_attention(query, key, value, _with_bias(attention_mask, position_bias), **options)
     return output.transpose(1, 2).contiguous(), None
 
 
@@ -97,7 +101,7 @@ def _pattern(module: torch.nn.Module, mask: Tensor | None, is_causal: bool | Non
             f"{type(module).__name__} is marked causal but has no mask, so 'sdpa' would hide later tokens and 'eager' "
             f"would not. {NAME} does not guess: pass an attention_mask, or use one of those as attn_implementation"
         )
-    return Pattern("top_left")  # a user's own layer, which says so in the only way that it can
+    return CAUSAL  # a user's own layer, which says so in the only way that it can
 
 
 def _with_bias(mask: Tensor | None, bias: Tensor | None) -> Tensor | None:

@@ -32,14 +32,24 @@ _FOR_OTHER_LAYERS = """
 """
 _HARMLESS = frozenset(f"{_IN_THE_MASK} {_ABOUT_RESULTS} {_FOR_OTHER_LAYERS}".split())
 
+# Arguments that change the result: our name for each, and what one of transformers' layers has if it means it.
+_VARIANTS = {"softcap": ("softcap", "attn_logit_softcapping"), "s_aux": ("sinks", "sinks"), "sinks": ("sinks", "sinks")}
+
 _FEATURES = {  # only for the message
-    "softcap": "soft-capped scores",
-    "s_aux": "attention sinks",
-    "sinks": "attention sinks",
     "indices": "keys selected by index",
     "block_indices": "blocks of keys selected by index",
 }
 _INSTEAD = "use attn_implementation='eager'"
+
+
+def take_variants(module: torch.nn.Module, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Move a soft cap and sinks out of `arguments`, unless the layer only hands them down, which eager ignores."""
+    theirs = type(module).__module__.startswith("transformers.")
+    return {
+        ours: arguments.pop(name)
+        for name, (ours, attribute) in _VARIANTS.items()
+        if arguments.get(name) is not None and (not theirs or hasattr(module, attribute))
+    }
 
 
 def require_understood(module: torch.nn.Module, arguments: Mapping[str, Any]) -> None:

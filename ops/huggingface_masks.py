@@ -7,13 +7,13 @@ is that tensor to whoever computes with it, but is not filled in until then. Our
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from ..impl.attention.options import Alignment
+from .huggingface_patterns import Pattern, describe
 from .registration import in_transform
 
 _ABOUT_LAYOUT = {  # the methods that read no entry, which a model or torch.compile calls
@@ -23,38 +23,25 @@ _ABOUT_LAYOUT = {  # the methods that read no entry, which a model or torch.comp
 _VIEWS = {"T", "mT", "H", "mH", "data", "real"}  # the properties that show a tensor's entries
 
 
-class Pattern(NamedTuple):
-    """Which keys each query sees. Every query sees at least one."""
-
-    causal: Alignment | None = None
-    visible: Tensor | None = None  # (B, 1, L, S), bool
-
-    def arguments(self) -> dict[str, Any]:
-        """Those that make `flash_attention` follow it."""
-        if self.causal is None:
-            return {"attn_mask": self.visible}
-        return {"is_causal": True, "causal_alignment": self.causal}
-
-
 def make_mask(**request: Any) -> Tensor | None:
     """What transformers' `eager_mask` would return for these arguments."""
     from transformers.masking_utils import eager_mask, is_tracing, sdpa_mask
 
     if is_tracing():  # a graph can hold neither a Mask nor a look at data
         return eager_mask(**request)  # type: ignore[no-any-return]
-    if request.get("allow_is_bidirectional_skip"):
-        request["allow_is_causal_skip"] = False  # so that None has one meaning
-    if (visible := sdpa_mask(**request)) is not None:
-        # Eager attention gives a query that sees no key the mean of all values, which only its own mask reproduces.
-        readable = not (is_tracing(visible) or visible.is_meta or in_transform())
-        pattern = Pattern(visible=visible) if readable and visible.any(-1).all() else None
-    elif request.get("allow_is_bidirectional_skip"):
-        return None
-    else:
-        pattern = _causal_pattern(request)
-    if pattern is None:
+    first_query, L = _queries(request)
+    looked_at = [x for x in (request.get("attention_mask"), first_query) if isinstance(x, Tensor)]
+    on_meta = torch.device(request.get("device", "cpu")).type == "meta" or any(x.is_meta for x in looked_at)
+    if on_meta or in_transform() or any(map(is_tracing, looked_at)):
         return eager_mask(**request)  # type: ignore[no-any-return]
-    shape = (request["batch_size"], 1, _queries(request)[1], request["kv_length"])
+    if (pattern := describe(request, first_query, L)) is None:
+        visible = sdpa_mask(**request | {"allow_is_causal_skip": False, "allow_is_bidirectional_skip": False})
+        if not visible.any(-1).all():  # a query that sees no key gets the mean of all values from eager's own mask
+            return eager_mask(**request)  # type: ignore[no-any-return]
+        pattern = Pattern(visible=visible)
+    elif request.get("allow_is_bidirectional_skip") and pattern.hides_nothing and _eager_skips(request):
+        return None
+    shape = (request["batch_size"], 1, L, request["kv_length"])
     device = request["cache_position"].device if "cache_position" in request else request.get("device", "cpu")
     return Mask.of(pattern, partial(eager_mask, **_frozen(request)), shape, request.get("dtype", torch.float32), device)
 
@@ -66,13 +53,9 @@ def _queries(request: dict[str, Any]) -> tuple[Any, int]:
     return request["cache_position"][0], len(request["cache_position"])
 
 
-def _causal_pattern(request: dict[str, Any]) -> Pattern | None:
-    """For a mask that transformers has found to be causal and nothing more."""
-    (first, L), S = _queries(request), request["kv_length"]
-    diagonal = int(first - request.get("kv_offset", 0))  # query i sees the keys up to i + diagonal
-    if diagonal >= S - 1:
-        return Pattern()
-    return Pattern("top_left") if diagonal == 0 else Pattern("bottom_right") if diagonal == S - L else None
+def _eager_skips(request: dict[str, Any]) -> bool:
+    """Of a mask that hides nothing: transformers makes it all the same for a layer whose window is reached."""
+    return request.get("local_size") is None or request["kv_length"] < request["local_size"]
 
 
 def _frozen(request: dict[str, Any]) -> dict[str, Any]:

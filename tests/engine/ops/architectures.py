@@ -30,7 +30,8 @@ ARCHITECTURES = [
         "AutoModelForCausalLM", EVERY,
         "llama mistral mixtral qwen2 qwen3 qwen3_moe gemma gemma3_text gemma4_text phi phi3 gpt2 gpt_neox gpt_bigcode "
         "opt olmo2 olmo3 cohere2 starcoder2 stablelm granite smollm3 glm4 deepseek_v3 doge diffllama "
-        "biogpt ctrl persimmon exaone4 gemma2 gpt_oss deepseek_v32 falcon gptj gpt_neo",
+        "biogpt ctrl persimmon exaone4 gemma2 vaultgemma gpt_oss granite_swa mimo_v2_flash deepseek_v32 "
+        "falcon gptj gpt_neo",
         own="codegen gpt_neox_japanese xglm",
     ),
     *_group("AutoModelForCausalLM", CACHED, "bert roberta llama4_text lfm2 qwen3_next inkling2_text", own="bloom mpt roformer rembert"),
@@ -54,6 +55,7 @@ ARCHITECTURES = [
 
 CHANGES = {
     "codegen": {"n_head": 4},
+    **{name: {"attn_logit_softcapping": 0.5} for name in ("gemma2", "vaultgemma")},  # low enough to matter
     "diffllama": {"num_key_value_heads": 2},
     "gpt_neo": {"attention_types": [[["global", "local"], 1]]},
     "qwen2": {"use_sliding_window": True, "sliding_window": 6, "layer_types": ["full_attention", "sliding_attention"]},
@@ -65,10 +67,6 @@ CHANGES = {
 }
 
 REFUSED = {  # and a part of the message
-    "gemma2": "soft-capped scores",
-    "t5gemma": "soft-capped scores",
-    "gpt_oss": "attention sinks",
-    "inkling2_text": "attention sinks",
     "deepseek_v32": "keys selected by index",
     **dict.fromkeys(["falcon", "gptj", "gpt_neo", "data2vec-vision"], "has attention code of its own"),
 }

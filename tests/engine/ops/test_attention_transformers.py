@@ -91,13 +91,6 @@ def test_an_encoder_sees_later_tokens():
     assert_matches(ours, eager, bound=eager.abs().max() * 1e-6)  # two fp32 models
 
 
-def test_a_model_that_caps_its_scores_is_refused():
-    sizes = {"vocab_size": 50, "hidden_size": 32, "intermediate_size": 32, "head_dim": 16, "num_hidden_layers": 1}
-    model = using("paper2kernel", transformers.Gemma2ForCausalLM(transformers.Gemma2Config(**sizes)))
-    with pytest.raises(ValueError, match="soft-capped"):
-        model(torch.ones(1, 4, dtype=torch.long))
-
-
 def loss_curve(model, steps, length):
     """Train on sequences of short runs of random tokens, repeated. Only attention can predict the repeats."""
     optimizer = torch.optim.AdamW(model.parameters(), lr=2e-3)

@@ -17,7 +17,7 @@ transformers = pytest.importorskip("transformers")
 from paper2kernel.workspace.tests.engine.ops.test_attention_transformers import used_our_kernels  # noqa: E402
 from paper2kernel.workspace.tests.engine.ops.tiny_models import RUNS, build, tiny_config, whole  # noqa: E402
 
-SAMPLE = ["mistral", "bloom", "mpnet", "splinter", "t5", "pegasus_x", "vit", "whisper", "falcon", "gpt_oss"]
+SAMPLE = ["mistral", "bloom", "mpnet", "splinter", "t5", "pegasus_x", "vit", "whisper", "falcon", "gpt_oss", "gemma2"]
 CHOSEN = [x for x in ARCHITECTURES if x.model_type in SAMPLE or settings.get_current_profile_name() == "deep"]
 
 

@@ -77,7 +77,7 @@ def test_a_mask_is_that_of_the_cache_as_it_was():
 def test_a_mask_moves_to_another_device_without_being_filled_in():
     mask = causal_mask("paper2kernel", "right")
     assert mask.to(device()) is mask
-    assert mask.to("meta").pattern.visible.is_meta and mask.to("meta").float().is_meta
+    assert mask.to("meta").pattern.key_lengths.is_meta and mask.to("meta").float().is_meta
 
 
 def checkpointed(llama):
@@ -135,7 +135,8 @@ def test_per_sample_gradients_of_a_model():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"sinks": torch.zeros(2)}, r"no attention sinks \(sinks\)"),
+        ({"sinks": torch.zeros(2)}, "does not know the argument sinks, which LlamaAttention passes"),
+        ({"softcap": 1.0}, "does not know the argument softcap"),
         ({"temperature": 0.0}, "does not know the argument temperature, which LlamaAttention passes"),
         ({"output_attentions": True}, r"never stores the weights \(output_attentions\)"),
     ],

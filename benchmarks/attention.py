@@ -42,13 +42,16 @@ def _causal(length: int) -> flex_attention.BlockMask:
     return flex_attention.create_block_mask(lambda b, h, i, j: i >= j, None, None, length, length)
 
 
+BACKENDS = {
+    "cuDNN": SDPBackend.CUDNN_ATTENTION,
+    "flash backend": SDPBackend.FLASH_ATTENTION,
+    "efficient backend": SDPBackend.EFFICIENT_ATTENTION,
+}
 CONTESTANTS: dict[str, Attend] = {
     "ours": ops.flash_attention,
     "ours, portable": partial(ops.flash_attention, kernel="portable"),
     "ours, chunked": ops.memory_efficient_attention,
-    "cuDNN": partial(sdpa, SDPBackend.CUDNN_ATTENTION),
-    "flash backend": partial(sdpa, SDPBackend.FLASH_ATTENTION),
-    "efficient backend": partial(sdpa, SDPBackend.EFFICIENT_ATTENTION),
+    **{name: partial(sdpa, backend) for name, backend in BACKENDS.items()},
     "FlexAttention": flex,
     "torch.compile": lambda *inputs, **options: compiled(standard)(*inputs, **options),
     "standard": standard,

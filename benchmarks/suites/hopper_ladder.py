@@ -9,6 +9,7 @@ from torch import Tensor
 
 from paper2kernel.bench.case import Case
 
+from ...impl.attention.options import Options
 from .. import attention
 
 CLAIMS: list[str] = []
@@ -17,7 +18,7 @@ CLAIMS: list[str] = []
 def rung(q: Tensor, k: Tensor, v: Tensor, is_causal: bool, **design: Any) -> Tensor:
     from ...impl.flash_attention_3.launch import forward
 
-    return forward(q, k, v, q.shape[3] ** -0.5, is_causal, **design)[0]
+    return forward(q, k, v, Options(q.shape[3] ** -0.5, "top_left" if is_causal else None), **design).o
 
 
 def cases() -> Iterator[Case]:

@@ -134,15 +134,14 @@ class ModelCall:
         return [x.grad for x in (q, k, v) if x.grad is not None] or [torch.cat(outputs, 1)]
 
     def case(self, name: str, which: str, contestants: Any = None, **settings: Any) -> Case:
-        """`which` is "forward" or "backward"."""
+        """`which` is "backward", or a name for the forward pass."""
         inputs = [x.detach().requires_grad_(which == "backward") for x in self.inputs]
-        do = torch.randn(self.batch, self.L, self.heads, inputs[2].shape[3], dtype=self.dtype, device="cuda").transpose(
-            1, 2
-        )
+        stored = self.batch, self.L, self.heads, inputs[2].shape[3]
+        do = torch.randn(stored, dtype=self.dtype, device="cuda").transpose(1, 2)
         expected = cache(partial(self._exact, do, which == "backward"))
 
         def prepare(attend: Callable[..., Tensor]) -> Call:
-            if which == "forward":
+            if which != "backward":
                 return partial(attend, *inputs)
             return partial(torch.autograd.grad, attend(*inputs), inputs, do, retain_graph=True)
 

@@ -1,6 +1,5 @@
 """The newest records as figures, for `@@ call`."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from paper2kernel.bench.records import Row
 
-from .tables import all_figures, contestants, from_record, labels, summary
+from .tables import contestants, folded, from_record, labels, summary
 
 MARKERS = "osD^vPX*"
 
@@ -34,7 +33,7 @@ def speedups(rows: Sequence[Row], peer: str, rate: str = "") -> list[Any]:
     axes.set(xlim=(0, None), ylim=(len(rows) - 0.5, -0.5), xlabel=f"speed over {peer} (further right is faster)")
     figure.legend(loc="outside upper center", ncols=3, fontsize=9)
     figure.set_label(f"Speed over {peer} on each shape; the tables below hold the same figures.")
-    return [figure, summary(rows, peer, names), _folded(rows, rate)]
+    return [figure, summary(rows, peer, names), folded(rows, rate)]
 
 
 @from_record
@@ -56,8 +55,4 @@ def curves(rows: Sequence[Row], x: str) -> list[Any]:
     axes.grid()
     axes.legend(fontsize=9)
     figure.set_label(f"The {quantity} of each contestant against {x}; the table below holds the same figures.")
-    return [figure, _folded(rows)]
-
-
-def _folded(rows: Sequence[Row], rate: str = "") -> str:
-    return '??? note "Every median"\n\n' + textwrap.indent(all_figures(rows, rate), "    ")
+    return [figure, folded(rows)]

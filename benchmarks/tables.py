@@ -1,6 +1,8 @@
 """The newest records as Markdown, for `@@ call`. Keyword arguments keep the shapes that have those values."""
 
 import re
+import statistics
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from typing import Any
@@ -89,6 +91,10 @@ def all_figures(rows: Sequence[Row], rate: str = "") -> str:
     return markdown([rate, *names], cells)
 
 
+def folded(rows: Sequence[Row], rate: str = "") -> str:
+    return '??? note "Every median"\n\n' + textwrap.indent(all_figures(rows, rate), "    ")
+
+
 def summary(rows: Sequence[Row], peer: str, names: Sequence[str]) -> str:
     """Each contestant's speed over `peer`, and the shapes on which ours are slower."""
     labelled = list(zip(labels(rows), rows, strict=True))
@@ -115,6 +121,24 @@ def medians(rows: Sequence[Row], rate: str = "") -> list[Any]:
 def over(rows: Sequence[Row], peer: str) -> list[Any]:
     """Our speed over one peer, as a table alone."""
     return [summary(rows, peer, [name for name in contestants(rows) if name.startswith("ours")])]
+
+
+def fastest_peer(row: Row) -> str:
+    return min((name for name in row.samples if not name.startswith("ours")), key=row.median)
+
+
+@from_record
+def over_fastest(rows: Sequence[Row]) -> list[Any]:
+    """Our time beside that of each shape's fastest peer, and the geometric mean of the ratios."""
+    peers = list(map(fastest_peer, rows))
+    ratios = [row.ratio("ours", peer) for row, peer in zip(rows, peers, strict=True)]
+    lines = [
+        [label, figure(row, "ours"), peer, figure(row, peer), f"{ratio:.2f}×"]
+        for label, row, peer, ratio in zip(labels(rows), rows, peers, ratios, strict=True)
+    ]
+    mean = [["**Mean**", "", "", "", f"**{statistics.geometric_mean(ratios):.2f}×**"]] if len(rows) > 4 else []
+    table = markdown(["", "Ours", "Fastest peer", "Its time", "Our speed over it"], lines + mean)
+    return [table, folded(rows)] if len(contestants(rows)) > 2 else [table]
 
 
 @from_record

@@ -51,25 +51,20 @@ def remembered(function: Function) -> Function:
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        if not arguments[0].is_cuda or _thread.watch or not _undisturbed(arguments[0]):
+        if _thread.watch or not _undisturbed(arguments[0]):
             return function(*arguments, **keywords)
         values = (*arguments, *keywords.values())
         kinds = tuple(map(type, values))
         if (places := _places_of_tensors(kinds)) is None:
             return function(*arguments, **keywords)
-        key, addresses = [function, kinds, *keywords, *values], []
+        key, addresses = [*values, function, kinds, *keywords], []
+        key += [tuple(map(type, x)) for x in values if type(x) is tuple]  # 1.0 equals 1, but may be refused
         try:
             for place in places:
                 x = values[place]
                 addresses.append(address := x.data_ptr())
-                key[place - len(values)] = (
-                    x.shape,
-                    x.stride(),
-                    x.dtype,
-                    x.get_device(),
-                    address % 16,
-                    addresses.index(address),
-                )
+                where = x.get_device(), address % 16, addresses.index(address)  # the last tells which are one tensor
+                key[place] = x.shape, x.stride(), x.dtype, where
             plan = _thread.plans.get(tuple(key), _NEW)
         except (RuntimeError, TypeError):  # a tensor has no strides, or a tuple holds something that cannot be a key
             plan = None
@@ -94,6 +89,8 @@ def _places_of_tensors(kinds: tuple[type, ...]) -> list[int] | None:
 
 def _undisturbed(x: Tensor) -> bool:
     """Whether a launch would go straight to x's NVIDIA GPU, with no simulator or profiler that must see it."""
+    if not x.is_cuda:
+        return False
     import triton
 
     return (

@@ -92,12 +92,14 @@ def _pattern(module: torch.nn.Module, mask: Tensor | None, is_causal: bool | Non
         return mask.pattern if isinstance(mask, Mask) and mask.shape[2:] == (L, S) else None
     if not (getattr(module, "is_causal", False) if is_causal is None else is_causal) or L == 1:
         return Pattern()
-    if type(module).__module__.startswith("transformers."):
+    if not type(module).__module__.startswith("transformers."):  # a user's own layer, whose word is all that we have
+        return Pattern("top_left")
+    if L == S:
         raise ValueError(
             f"{type(module).__name__} is marked causal but has no mask, so 'sdpa' would hide later tokens and 'eager' "
             f"would not. {NAME} does not guess: pass an attention_mask, or use one of those as attn_implementation"
         )
-    return Pattern("top_left")  # a user's own layer, which says so in the only way that it can
+    return Pattern()  # as in eager attention: some models mark their cross-attention causal
 
 
 def _with_bias(mask: Tensor | None, bias: Tensor | None) -> Tensor | None:

@@ -4,6 +4,7 @@ A model hands down every keyword that it was called with, so most of them are no
 release may add one that is, and to ignore that one would give wrong logits silently.
 """
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,7 +45,7 @@ _INSTEAD = "use attn_implementation='eager'"
 
 def require_understood(module: torch.nn.Module, arguments: Mapping[str, Any]) -> None:
     """Refuse any argument that might change what eager attention returns. None stands for one that is left out."""
-    if arguments.get("output_attentions", getattr(getattr(module, "config", None), "output_attentions", False)):
+    if arguments.get("output_attentions") or _weights_are_collected():
         raise ValueError(f"paper2kernel's attention never stores the weights (output_attentions); {_INSTEAD}")
     for name, value in arguments.items():
         if value is None or name in _HARMLESS or name == "output_attentions":
@@ -55,3 +56,12 @@ def require_understood(module: torch.nn.Module, arguments: Mapping[str, Any]) ->
             f"paper2kernel's attention does not know the argument {name}, which {type(module).__name__} passes to it. "
             f"If it comes from your call of the model, leave it out; otherwise {_INSTEAD}"
         )
+
+
+def _weights_are_collected() -> bool:
+    """Some models, such as GPT-2, keep `output_attentions` from their layers, and collect the weights with hooks."""
+    if (capturing := sys.modules.get("transformers.utils.output_capturing")) is None:  # no model uses those hooks
+        return False
+    collector = capturing._active_collector
+    wanted = collector.global_var if torch.compiler.is_compiling() else collector.get()
+    return any(name.endswith("attentions") for name in wanted or ())

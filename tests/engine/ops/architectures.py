@@ -1,4 +1,4 @@
-"""The architectures of transformers that are compared with eager attention, and those that must be refused."""
+"""The architectures of transformers that are compared with eager attention, and those that may be refused."""
 
 from typing import NamedTuple
 
@@ -64,7 +64,7 @@ CHANGES = {
     **{name: {"decoder_start_token_id": 0} for name in ("t5", "longt5")},
 }
 
-REFUSED = {  # and a part of the message
+MAY_BE_REFUSED = {  # and a part of the message. Which models have code of their own depends on the release.
     "gemma2": "soft-capped scores",
     "t5gemma": "soft-capped scores",
     "gpt_oss": "attention sinks",

@@ -145,6 +145,11 @@ def test_an_argument_that_is_not_understood_is_refused(arguments, message):
         whole(model(), **arguments)
 
 
+def test_weights_are_refused_where_the_request_does_not_reach_attention():
+    with pytest.raises(ValueError, match="never stores the weights"):
+        whole(model("gpt2"), output_attentions=True)
+
+
 def test_arguments_for_other_parts_of_the_model_pass():
     others = {"token_type_ids": padding(None), "output_attentions": False, "num_items_in_batch": 3, "unknown": None}
     assert torch.equal(whole(model(), **others), whole(model()))
@@ -167,6 +172,11 @@ def test_without_a_mask_a_users_own_layer_is_causal_only_if_it_says_so(bias):
 def test_a_layer_on_which_eager_and_sdpa_would_disagree_is_refused():
     with pytest.raises(ValueError, match="LlamaAttention is marked causal but has no mask"):
         attend(model().model.layers[0].self_attn)
+
+
+def test_cross_attention_that_is_marked_causal_sees_every_key():
+    ours, eager = (model("kosmos-2", name, transformers.AutoModel) for name in ("paper2kernel", "eager"))
+    assert_close(*(x.image_to_text_projection(normal(1, 5, 32))[0] for x in (ours, eager)))
 
 
 def test_a_model_that_keeps_its_own_attention_says_so():

@@ -41,7 +41,7 @@ def make_mask(**request: Any) -> Tensor | None:
     from transformers.masking_utils import eager_mask, is_tracing, sdpa_mask
 
     if is_tracing():  # a graph can hold neither a Mask nor a look at data
-        return eager_mask(**request)  # type: ignore[no-any-return]
+        return eager_mask(**request)
     if request.get("allow_is_bidirectional_skip"):
         request["allow_is_causal_skip"] = False  # so that None has one meaning
     if (visible := sdpa_mask(**request)) is not None:
@@ -53,7 +53,7 @@ def make_mask(**request: Any) -> Tensor | None:
     else:
         pattern = _causal_pattern(request)
     if pattern is None:
-        return eager_mask(**request)  # type: ignore[no-any-return]
+        return eager_mask(**request)
     shape = (request["batch_size"], 1, _queries(request)[1], request["kv_length"])
     device = request["cache_position"].device if "cache_position" in request else request.get("device", "cpu")
     return Mask.of(pattern, partial(eager_mask, **_frozen(request)), shape, request.get("dtype", torch.float32), device)

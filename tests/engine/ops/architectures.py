@@ -33,7 +33,11 @@ ARCHITECTURES = [
         "biogpt ctrl persimmon exaone4 gemma2 gpt_oss deepseek_v32 falcon gptj gpt_neo",
         own="codegen gpt_neox_japanese xglm",
     ),
-    *_group("AutoModelForCausalLM", CACHED, "bert roberta llama4_text lfm2 qwen3_next inkling2_text", own="bloom mpt roformer rembert"),
+    *_group(
+        "AutoModelForCausalLM", CACHED,
+        "bert roberta llama4_text lfm2 qwen3_next inkling2_text",
+        own="bloom mpt roformer rembert",
+    ),
     *_group("AutoModelForImageTextToText", CACHED, "llava paligemma qwen2_vl"),
     *_group(
         "AutoModel", WHOLE,
@@ -46,7 +50,8 @@ ARCHITECTURES = [
         own="mvp",
     ),
     *_group("AutoModelForSeq2SeqLM", WHOLE, "switch_transformers"),
-    *_group("AutoModel", ("plain",), "vit deit beit dinov2 ijepa clip_vision_model siglip_vision_model data2vec-vision"),
+    *_group("AutoModel", ("plain",), "vit deit beit dinov2 ijepa data2vec-vision"),
+    *_group("AutoModel", ("plain",), "clip_vision_model siglip_vision_model"),
     *_group("AutoModel", WHOLE, "clip siglip"),  # images and text
     *_group("AutoModel", WHOLE, "wav2vec2 hubert data2vec-audio unispeech", own="wavlm"),
     *_group("AutoModelForSpeechSeq2Seq", CACHED, "whisper moonshine speech_to_text"),

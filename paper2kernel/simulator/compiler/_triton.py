@@ -26,6 +26,7 @@ from triton.runtime.jit import JITFunction, compute_cache_key, create_function_f
 
 from ..errors import SimulationError, Unsupported
 from ..running.ir import LOCATION
+from ._autotuner import Tuned, _configurations
 
 _SIMULATED = GPUTarget("cuda", 89, 32)  # the last with no TMA, so tensor descriptors become plain loads and stores
 _CACHE_FORMAT = 2
@@ -241,7 +242,7 @@ def _digest(text: str) -> str:
 
 
 _handler: ContextVar[Callable[[Launch], None] | None] = ContextVar("handler", default=None)
-_configurations: ContextVar[tuple[str, ...]] = ContextVar("of the autotuner that is launching", default=())
+_chooser: ContextVar[Callable[[Tuned], None] | None] = ContextVar("of configurations", default=None)
 _lock = threading.Lock()
 _originals: dict[type, Any] = {}
 _open_contexts = 0
@@ -251,6 +252,11 @@ def _run_kernel(self: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -
     handler = _handler.get()
     if handler is None:
         return _originals[JITFunction](self, *args, grid=grid, warmup=warmup, **kwargs)
+    for (name, _), (then, namespace) in self.used_global_vals.items():  # the IR holds the old value
+        if (now := namespace.get(name)) != then:
+            raise RuntimeError(
+                f"Global variable {name} has changed since we compiled this kernel, from {then} to {now}"
+            )
     if not warmup:
         for hook in self.pre_run_hooks:
             hook(*args, **kwargs)
@@ -258,18 +264,15 @@ def _run_kernel(self: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -
     return None
 
 
-def _run_first_configuration(self: Any, *args: Any, **kwargs: Any) -> Any:
-    """Autotuning needs a GPU to time on, so take the first configuration."""
+def _run_autotuned(self: Any, *args: Any, **kwargs: Any) -> Any:
     if _handler.get() is None:
         return _originals[Autotuner](self, *args, **kwargs)
-    config = self.configs[0]
-    if config.pre_hook:
-        config.pre_hook({**dict(zip(self.arg_names, args, strict=False)), **kwargs, **config.all_kwargs()})
-    token = _configurations.set(tuple(map(str, self.configs)))
-    try:
-        return self.fn.run(*args, **kwargs, **config.all_kwargs())
-    finally:
-        _configurations.reset(token)
+    call = Tuned(self, args, kwargs)
+    if choose := _chooser.get():
+        choose(call)
+    else:
+        call.launch(call.configurations)
+    return None
 
 
 def intercepting() -> bool:
@@ -278,19 +281,24 @@ def intercepting() -> bool:
 
 
 @contextmanager
-def intercept(handler: Callable[[Launch], None]) -> Iterator[None]:
-    """Send this thread's launches to `handler`. Triton is patched only while some thread is inside."""
+def intercept(handler: Callable[[Launch], None], choose: Callable[[Tuned], None] | None = None) -> Iterator[None]:
+    """Send this thread's launches to `handler`. Triton is patched only while some thread is inside.
+
+    Timing needs a GPU, so an autotuned kernel launches once, with its first configuration that can run, unless there is
+    a `choose` to launch it.
+    """
     global _open_contexts
     with _lock:
         if _open_contexts == 0:
             _originals.update({JITFunction: JITFunction.run, Autotuner: Autotuner.run})
-            JITFunction.run, Autotuner.run = _run_kernel, _run_first_configuration
+            JITFunction.run, Autotuner.run = _run_kernel, _run_autotuned
         _open_contexts += 1
-    token = _handler.set(handler)
+    handling, choosing = _handler.set(handler), _chooser.set(choose)
     try:
         yield
     finally:
-        _handler.reset(token)
+        _handler.reset(handling)
+        _chooser.reset(choosing)
         with _lock:
             _open_contexts -= 1
             if _open_contexts == 0:

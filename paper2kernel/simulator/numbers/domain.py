@@ -27,8 +27,8 @@ class Domain(Protocol):
     def function(self, name: str, location: Location | None) -> Callable[..., Array]:
         """An elementwise function or comparison, named as in `floats.FUNCTIONS`."""
 
-    def reduce(self, name: str, x: Array, axis: int) -> Array:
-        """The function `add`, `max` or `maximum` folded along an axis."""
+    def reduction(self, name: str, location: Location | None) -> Callable[[Array, int], Array]:
+        """What folds an array along an axis by `add`, `max` or `maximum`."""
 
     def dot(self, a: Array, b: Array, c: Array, tf32: bool) -> Array:
         """a @ b + c."""

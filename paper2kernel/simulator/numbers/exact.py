@@ -26,6 +26,14 @@ class Undefined:
         return f"{self.reason} at {self.location}" if self.location else self.reason
 
 
+class Saturating(Undefined):
+    """A positive `number` that fp32 may hold as +inf. Its inverse is then 0, which is as good as right: a sigmoid."""
+
+    def __init__(self, number: Number, location: Location | None) -> None:
+        super().__init__("an exponential that may overflow", location, is_unstable=True)
+        self.number = number
+
+
 Value = Number | float | Undefined
 
 
@@ -35,9 +43,14 @@ class Exact(Symbolic):
     dtype = np.dtype(object)
 
     def __init__(self, guarded: bool) -> None:
-        self.guarded = guarded
+        self._guarded = guarded
         self.doubt: Undefined | None = None
         """An undefined value that was compared. That gave False, as NaN would, but garbage could give True."""
+        self.is_partial = False
+        """Whether the kernel has a divisor, a logarithm or a root that is not shown to have a value on all inputs."""
+        self.has_saturated = False
+        self.faint: Undefined | None = None
+        """A divisor, or a logarithm's argument, that is made of sigmoids or probabilities and so may underflow."""
         self._work = 0
         super().__init__()
 
@@ -76,10 +89,15 @@ class Exact(Symbolic):
         special = [x for x in values if not isinstance(x, Number)]
         if not special:
             return algebra.total(values)  # type: ignore[arg-type]
+        if isinstance(special[0], Saturating) and all(isinstance(x, Saturating) for x in special):
+            rest = [x for x in values if isinstance(x, Number)]
+            if stability.bounds(algebra.total(rest))[0] >= 0:
+                positive = [x.number for x in values if isinstance(x, Saturating)]
+                return Saturating(algebra.total(rest + positive), special[0].location)
         return _undefined(special) or (special[0] if len(set(special)) == 1 else Undefined("inf - inf", self.location))
 
     def neg(self, x: Array) -> Array:
-        return self._map(lambda x: x if isinstance(x, Undefined) else -x, x)
+        return self._map(lambda x: _undefined([x]) if isinstance(x, Undefined) else -x, x)
 
     def mul(self, a: Array, b: Array) -> Array:
         return self._map(self._product, a, b)
@@ -99,26 +117,36 @@ class Exact(Symbolic):
 
     def inverse(self, x: Array) -> Array:
         def inverse(x: Value) -> Value:
+            if isinstance(x, Saturating):
+                x, self.has_saturated = x.number, True
             if not isinstance(x, Number):
                 return x if isinstance(x, Undefined) else ZERO
+            self._needs(x, -1, 1)
             return self._vanishing(x) or (
                 algebra.inverse(x) if x.terms else Undefined("a division by 0", self.location)
             )
 
         return self._map(inverse, x)
 
+    def _needs(self, x: Number, *signs: int) -> None:
+        if x.terms and not self.in_formula and x.sign not in signs:
+            self.is_partial = True
+
     def _vanishing(self, x: Number) -> Undefined | None:
-        if self.guarded and stability.can_underflow(x):
-            return Undefined("a sum of exponentials that may underflow to 0", self.location, is_unstable=True)
+        if self._guarded and not self.in_formula:  # the formula is mathematics, and may exponentiate what it likes
+            if stability.can_underflow(x):
+                return Undefined("a sum of exponentials that may underflow to 0", self.location, is_unstable=True)
+            if self.faint is None and stability.may_fade(x):
+                self.faint = Undefined("a quotient of exponentials that may underflow to 0", self.location)
         return None
 
     def exp(self, x: Array) -> Array:
         def exp(x: Value) -> Value:
             if not isinstance(x, Number):
-                return ZERO if x == -math.inf else x
+                return _undefined([x]) or (ZERO if x == -math.inf else x)
             result = algebra.exp(x)
-            if self.guarded and not stability.cannot_overflow(x, result):
-                return Undefined("an exponential that may overflow", self.location, is_unstable=True)
+            if self._guarded and not self.in_formula and not stability.cannot_overflow(x, result):
+                return Saturating(result, self.location)
             return result
 
         return self._map(exp, x)
@@ -128,15 +156,20 @@ class Exact(Symbolic):
             if x == -math.inf or (isinstance(x, Number) and x.sign == -1):
                 return Undefined("the logarithm of a negative number", self.location)
             if not isinstance(x, Number):
-                return x
+                return _undefined([x]) or x
+            self._needs(x, 1)
             return self._vanishing(x) or (algebra.log(x) if x.terms else -math.inf)
 
         return self._map(log, x)
 
     def opaque(self, name: str, x: Array) -> Array:
         def apply(x: Value) -> Value:
+            if isinstance(x, float) and name in ("tanh", "erf"):
+                return algebra.rational(math.copysign(1, x))
             if not isinstance(x, Number):
                 return _undefined([x]) or Undefined(f"{name} of infinity", self.location)
+            if name == "sqrt":
+                self._needs(x, 1)
             return algebra.power(algebra.atom(name, x, name == "sqrt" and x.sign == 1))
 
         return self._map(apply, x)
@@ -192,7 +225,9 @@ def same(a: Value, b: Value) -> bool:
 
 
 def _undefined(values: list[Any]) -> Undefined | None:
-    return next((x for x in values if isinstance(x, Undefined)), None)
+    """The first, as the result of an operation on it."""
+    found = next((x for x in values if isinstance(x, Undefined)), None)
+    return Undefined(found.reason, found.location, is_unstable=True) if isinstance(found, Saturating) else found
 
 
 def _largest(values: list[Value]) -> Value:

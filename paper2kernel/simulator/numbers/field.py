@@ -6,11 +6,12 @@ reals; "log" is its inverse, with a bit for the sign. The other residue of eithe
 an identity between exponentials holds modulo P, one between logarithms holds modulo Q, and a false one holds in
 neither, but for a chance of roughly 1 in 10^6.
 
-Residues have no order. Each value therefore also carries a float64 `sample`, its value on one random real input. That
-settles maxima and comparisons, stands for infinities and NaN, and gives a failure its numbers.
+Residues have no order. Each value therefore also carries a float64 `sample`, its value on one real input. That settles
+maxima and comparisons, and stands for infinities and NaN.
 """
 
 import zlib
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -65,8 +66,10 @@ class Field(Symbolic):
 
     dtype = _DTYPE
 
-    def __init__(self, seed: int) -> None:
-        self._random = np.random.default_rng(seed)
+    def __init__(self, seed: int, samples: Mapping[str, np.ndarray]) -> None:
+        self._random, self._samples = np.random.default_rng(seed), samples
+        self.has_doubt = False
+        """Whether a NaN was compared or made an integer. It may stand for garbage, which could give any result."""
         super().__init__()
 
     def _fresh(self, sample: Any) -> np.ndarray:
@@ -81,7 +84,7 @@ class Field(Symbolic):
         return _make(p, q, values)
 
     def unknowns(self, name: str, shape: tuple[int, ...]) -> Array:
-        return self._fresh(self._random.normal(size=shape))
+        return self._fresh(self._samples[name])
 
     def positive_unknown(self, name: str, near: float) -> Array:
         return self._fresh(near)
@@ -129,18 +132,17 @@ class Field(Symbolic):
         return _make(p, q, product("sample"))
 
     def compare(self, name: str, a: Array, b: Array) -> Array:
+        self.has_doubt |= bool(np.isnan(a["sample"]).any() or np.isnan(b["sample"]).any())
         return FUNCTIONS[name](a["sample"], b["sample"])
 
     def concrete(self, x: Array, dtype: np.dtype) -> Array:
+        self.used.add("concrete")
+        self.has_doubt |= bool(np.isnan(x["sample"]).any())
         return np.asarray(x["sample"]).astype(dtype)
 
 
-def samples_agree(a: Array, b: Array) -> np.ndarray:
-    """Where the two are equal on the random real input, to within the rounding of a constant to fp32."""
+def agree(a: Array, b: Array) -> np.ndarray:
+    """Where the two pass the exact test, and are close on the real input too."""
     finite = np.abs(b["sample"][np.isfinite(b["sample"])])
-    return np.isclose(a["sample"], b["sample"], rtol=1e-6, atol=1e-6 * finite.max(initial=1e-3))
-
-
-def residues_agree(a: Array, b: Array) -> np.ndarray:
-    """Where the two pass the exact test."""
-    return (a["p"] == b["p"]) | (a["q"] == b["q"]) | np.isinf(b["sample"])
+    close = np.isclose(a["sample"], b["sample"], rtol=1e-6, atol=1e-6 * finite.max(initial=1e-3))
+    return close & ((a["p"] == b["p"]) | (a["q"] == b["q"]) | np.isinf(b["sample"]))

@@ -65,10 +65,14 @@ class Floats:
             raise Unsupported(f"the simulator does not know the function {name}")
         return FUNCTIONS[name]
 
-    def reduce(self, name: str, x: Array, axis: int) -> Array:
-        rows = x if axis == x.ndim - 1 else np.moveaxis(x, axis, -1)
+    def reduction(self, name: str, location: Location | None) -> Callable[[Array, int], Array]:
         fold = {"add": np.add, "max": np.fmax, "maximum": np.maximum}[name]
-        return fold.reduce(np.ascontiguousarray(rows), -1)  # only along a contiguous axis does numpy add as a tree
+
+        def reduce(x: Array, axis: int) -> Array:
+            rows = x if axis == x.ndim - 1 else np.moveaxis(x, axis, -1)
+            return fold.reduce(np.ascontiguousarray(rows), -1)  # only along a contiguous axis does numpy add as a tree
+
+        return reduce
 
     def dot(self, a: Array, b: Array, c: Array, tf32: bool) -> Array:
         if tf32 and a.dtype == np.float32:  # tensor cores ignore the last 13 bits

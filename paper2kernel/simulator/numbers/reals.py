@@ -101,7 +101,7 @@ class Reals(np.lib.mixins.NDArrayOperatorsMixin):
         axes = np.lib.array_utils.normalize_axis_tuple(range(self.ndim) if axis is None else axis, self.ndim)
         values = self.values
         for one in sorted(axes, reverse=True):
-            values = self.domain.reduce(name, values, one)
+            values = self.domain.reduction(name, None)(values, one)
         return self._like(np.expand_dims(values, axes) if keepdims else values)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,9 @@ class Symbolic(ABC):
     def __init__(self) -> None:
         self.location: Location | None = None
         """The source line of the operation in progress."""
+        self.in_formula = False
+        self.used: set[str] = set()
+        """The names of the functions applied so far."""
         self.log2e = self.positive_unknown("log2(e)", LOG2E)
         self._ln2 = self.inverse(self.log2e)
         self._recognised = {LOG2E: self.log2e, 1 / LOG2E: self._ln2}
@@ -65,6 +69,9 @@ class Symbolic(ABC):
     def opaque(self, name: str, x: Array) -> Array:
         """A function of which nothing is known but that equal arguments give equal results."""
 
+    def min(self, a: Array, b: Array) -> Array:
+        return self.neg(self.max(self.neg(a), self.neg(b)))
+
     def scalar(self, name: str, probe: float) -> Array:
         """An unknown with the sign of `probe`, the float that stands for it while the launcher's Python runs."""
         size = self.positive_unknown(name, abs(probe))
@@ -93,11 +100,8 @@ class Symbolic(ABC):
         return self.add(self.matmul(a, b), c)
 
     def function(self, name: str, location: Location | None) -> Callable[..., Array]:
-        def smaller(a: Array, b: Array) -> Array:
-            return self.neg(self.max(self.neg(a), self.neg(b)))
-
         functions: dict[str, Callable[..., Array]] = {
-            **{name: getattr(self, name) for name in ("add", "neg", "mul", "exp", "log", "max")},
+            **{name: getattr(self, name) for name in ("add", "neg", "mul", "exp", "log", "max", "min")},
             **{name: partial(self.compare, name) for name in ("eq", "lt", "le", "gt", "ge")},
             **{name: partial(self.opaque, name) for name in ("sqrt", "tanh", "erf", "sin", "cos", "floor", "ceil")},
             "sub": lambda a, b: self.add(a, self.neg(b)),
@@ -110,15 +114,16 @@ class Symbolic(ABC):
             "rsqrt": lambda x: self.inverse(self.opaque("sqrt", x)),
             "abs": lambda x: self.max(x, self.neg(x)),
             "maximum": self.max,
-            "min": smaller,
-            "minimum": smaller,
+            "minimum": self.min,
         }
         if name not in functions:
             raise Unsupported(f"the function {name} " + ("runs on floats only" if name in FUNCTIONS else "is unknown"))
-        function = functions[name]
+        return partial(self._apply, name, location, functions[name])
 
-        def located(*operands: Array) -> Array:
-            self.location = location
-            return function(*operands)
+    def reduction(self, name: str, location: Location | None) -> Callable[[Array, int], Array]:
+        return partial(self._apply, name, location, partial(self.reduce, name))
 
-        return located
+    def _apply(self, name: str, location: Location | None, function: Callable[..., Array], *operands: Any) -> Array:
+        self.location = location
+        self.used.add(name)
+        return function(*operands)

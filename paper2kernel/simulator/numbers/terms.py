@@ -44,13 +44,16 @@ class Terms:
         return self._table(term, {index.value: range(size) for index, size in (over or {}).items()})
 
     def _table(self, term: Term, spans: dict[Symbol, range]) -> Any:
+        if not all(spans.values()):
+            return self._real(np.zeros(tuple(map(len, spans.values()))))
         indices = dict(zip(spans, np.ix_(*spans.values()), strict=True))
-        return np.broadcast_to(self._value(term, indices, ()), tuple(map(len, spans.values())))
+        return np.broadcast_to(self._value(term, indices, (), np.True_), tuple(map(len, spans.values())))
 
-    def _value(self, term: Term, indices: dict[Symbol, Any], bound: tuple[Any, ...]) -> Any:
+    def _value(self, term: Term, indices: dict[Symbol, Any], bound: tuple[Any, ...], live: Any) -> Any:
+        """`live` is where every bound index is in its own range. Elsewhere the value is of no account."""
         if term.op in ("sum", "bigmax"):
-            return self._fold(term, indices, bound)
-        args = [self._value(arg, indices, bound) for arg in term.args]
+            return self._fold(term, indices, bound, live)
+        args = [self._value(arg, indices, bound, live) for arg in term.args]
         match term.op:
             case "number":
                 return (
@@ -61,7 +64,7 @@ class Terms:
             case "bound":
                 return bound[-1 - term.value]
             case "entry":
-                return indices[term.value] if term.value in indices else self._entry(term.value, args)
+                return indices[term.value] if term.value in indices else self._entry(term.value, _in_use(args, live))
             case "log" if term.args[0].op == "number" and term.args[0].value == 2:
                 return Reals.of(self._domain, math.log(2))
             case op if op in _ON_REALS:
@@ -91,20 +94,31 @@ class Terms:
             tuple(index - span.start for index, span in zip(position, spans, strict=True))
         ]
 
-    def _fold(self, term: Term, indices: dict[Symbol, Any], bound: tuple[Any, ...]) -> Any:
-        (low, high), body = (self._value(end, indices, bound) for end in term.args[:2]), term.args[2]
+    def _fold(self, term: Term, indices: dict[Symbol, Any], bound: tuple[Any, ...], live: Any) -> Any:
+        (low, high), body = (self._value(end, indices, bound, live) for end in term.args[:2]), term.args[2]
         rank = len(indices) + len(bound)
         index = np.arange(low.min(), high.max()).reshape(-1, *[1] * rank)
         inside, bound = (low <= index) & (index < high), (*bound, index)
+        neutral = 0 if term.op == "sum" else -np.inf
+        if not (live := live if inside.all() and index.size else live & inside).any():
+            return self._real(neutral)
 
         def along_index(part: Term) -> Reals:
-            value = self._real(self._value(part, indices, bound))
+            value = self._real(self._value(part, indices, bound, live))
             return np.broadcast_to(value, np.broadcast_shapes(value.shape, index.shape))  # type: ignore[return-value]
 
         if term.op == "sum" and body.op == "mul" and inside.all():
             return _contract(*map(along_index, body.args))
-        values: Any = np.where(inside, along_index(body), 0 if term.op == "sum" else -np.inf)
+        values: Any = np.where(inside, along_index(body), neutral)
         return values.sum(0) if term.op == "sum" else values.max(0)
+
+
+def _in_use(position: list[Any], live: Any) -> list[Any]:
+    """The indices, each kept to the values that it takes where `live`."""
+    if live.all():
+        return position
+    used = (np.broadcast_arrays(index, live) for index in position)
+    return [np.clip(index, i[on].min(), i[on].max()) for index, (i, on) in zip(position, used, strict=True)]
 
 
 def _contract(a: Reals, b: Reals) -> Any:

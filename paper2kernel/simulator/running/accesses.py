@@ -6,7 +6,9 @@ import numpy as np
 
 from ..errors import Unsupported
 from ..numbers.domain import Domain
-from .integers import INTEGER_OPERATIONS, expand
+from .atomics import ON_INTEGERS, Update
+from .audit import Gap
+from .integers import expand
 from .ir import Array, Operation
 from .memory import Memory
 
@@ -27,9 +29,19 @@ def load(op: Operation, domain: Domain) -> Callable[..., Array]:
     shape = pointer.shape
     reason = "a masked load with no `other`"
     undefined = domain.undefined(pointer.dtype, reason, op.location) if pointer.is_float else pointer.dtype.type(0)
+    gap = Gap("masked", op.location, pointer.is_float)
 
-    def run(memory: Memory, addresses: Array, mask: Array | None = None, other: Array = undefined) -> Array:
+    def no_other(memory: Memory) -> Array:
+        if memory.audit is None or (values := memory.audit.fill(gap, shape)) is None:
+            return undefined
+        return domain.constant(values) if pointer.is_float else values.astype(pointer.dtype)
+
+    def run(memory: Memory, addresses: Array, mask: Array | None = None, other: Array | None = None) -> Array:
         mask = _lanes(mask, shape)
+        if other is None and mask is not None:
+            other = no_other(memory)
+        if memory.audit:
+            memory.audit.hints.access(addresses, mask, shape, pointer.dtype.itemsize)
         active = _active(addresses, mask, shape)
         if not active.size:
             return expand(other, shape)
@@ -50,6 +62,8 @@ def store(op: Operation, domain: Domain) -> Callable[..., None]:
 
     def run(memory: Memory, addresses: Array, values: Array, mask: Array | None = None) -> None:
         mask = _lanes(mask, pointer.shape)
+        if memory.audit:
+            memory.audit.hints.access(addresses, mask, pointer.shape, pointer.dtype.itemsize)
         active = _active(addresses, mask, pointer.shape)
         if active.size:
             data, offsets = memory.resolve("store", active, pointer, op.location)
@@ -61,24 +75,20 @@ def store(op: Operation, domain: Domain) -> Callable[..., None]:
 def atomic_rmw(op: Operation, domain: Domain) -> Callable[..., Array]:
     """tt.atomic_rmw: add, max, exchange and so on."""
     kind = op.text.partition(",")[0]
-    integer = {"max": "maxsi", "min": "minsi", "umax": "maxui", "umin": "minui"}.get(kind, f"{kind}i")
-    update: Callable[..., Array] | None = {"exch": lambda old, new: new}.get(kind)
-    update = (
-        domain.function("add", op.location) if kind == "fadd" else INTEGER_OPERATIONS.get(f"arith.{integer}", update)
-    )
-    if update is None:
+    updates = ON_INTEGERS | {"exch": lambda old, new: new, "fadd": domain.function("add", op.location)}
+    if kind not in updates:
         raise Unsupported(f"the simulator does not know the atomic operation {kind}")
-    run = _atomic(op, domain, update)
+    run = _atomic(op, domain, kind, updates[kind])
     return lambda memory, addresses, values, mask=None: run(memory, addresses, mask, values)
 
 
 def atomic_cas(op: Operation, domain: Domain) -> Callable[..., Array]:
     """tt.atomic_cas."""
-    run = _atomic(op, domain, lambda old, expected, new: np.where(old == expected, new, old))
+    run = _atomic(op, domain, "cas", lambda old, expected, new: np.where(old == expected, new, old))
     return lambda memory, addresses, expected, new: run(memory, addresses, None, expected, new)
 
 
-def _atomic(op: Operation, domain: Domain, update: Callable[..., Array]) -> Callable[..., Array]:
+def _atomic(op: Operation, domain: Domain, name: str, update: Callable[..., Array]) -> Callable[..., Array]:
     pointer = op.types[0]
     shape = pointer.shape
     zero = domain.constant(pointer.dtype.type(0)) if pointer.is_float else pointer.dtype.type(0)
@@ -89,8 +99,8 @@ def _atomic(op: Operation, domain: Domain, update: Callable[..., Array]) -> Call
         active = _active(addresses, mask, shape)
         if not active.size:
             return result
-        data, offsets = memory.resolve("atomic", active, pointer, op.location)
         flat = [_active(x, mask, shape) for x in operands]
+        data, offsets = memory.resolve("atomic", active, pointer, op.location, Update(name, flat[-1]))
         order = np.argsort(offsets, kind="stable")  # lanes with one address take turns
         turn = np.arange(len(order)) - np.searchsorted(offsets[order], offsets[order])
         old = data[offsets]

@@ -5,6 +5,7 @@ Each operation is decoded once into a step. A running function keeps its values 
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -53,7 +54,7 @@ class Executable:
 
         def run(values: Values, arguments: Sequence[Array]) -> Sequence[Array]:
             values.update(zip(names, arguments, strict=True))
-            steps, condition, exits = entry
+            steps, branch, exits = entry
             while True:
                 for step, location in steps:
                     try:
@@ -61,33 +62,35 @@ class Executable:
                     except SimulationError as error:
                         error.location = error.location or location
                         raise
-                label, passed = exits[0 if condition is None or _truth(values[condition]) else 1]
+                label, passed = exits[0 if branch is None or _holds(branch, values) else 1]
                 arguments = [values[name] for name in passed]
                 if label is None:
                     return arguments
                 values.update(zip(parameters_of[label], arguments, strict=True))
-                steps, condition, exits = decoded[label]
+                steps, branch, exits = decoded[label]
 
         return run
 
     def _block(
         self, block: Block
-    ) -> tuple[list[tuple[Step, Location | None]], str | None, list[tuple[str | None, list[str]]]]:
-        """A block's steps, the condition that chooses its exit, and each exit's label and values."""
+    ) -> tuple[list[tuple[Step, Location | None]], Operation | None, list[tuple[str | None, list[str]]]]:
+        """A block's steps, the branch that chooses its exit, and each exit's label and values."""
         steps: list[tuple[Step, Location | None]] = []
         for op in block.operations:
             if op.name in _RETURNS:
                 return steps, None, [(None, op.operands)]
             if op.name in _BRANCHES:
                 targets = re.findall(r"(\^\w+)([^^]*)", op.text)
-                condition = op.operands[0] if op.name == "cf.cond_br" else None
-                return steps, condition, [(label, values_in(passed)) for label, passed in targets]
+                branch = op if op.name == "cf.cond_br" else None
+                return steps, branch, [(label, values_in(passed)) for label, passed in targets]
             if op.name not in NO_EFFECT:
                 try:
                     steps.append((self._step(op), op.location))
                 except SimulationError as error:
                     error.location = error.location or op.location
                     raise
+            if op.hints and len(op.results) == 1:
+                steps.append((partial(_check_hints, op), op.location))
         return steps, None, [(None, [])]
 
     def _step(self, op: Operation) -> Step:
@@ -131,9 +134,8 @@ class Executable:
         return run
 
     def _if(self, op: Operation) -> Callable[[Values], Sequence[Array]]:
-        (condition,) = op.operands
         then, otherwise = (self._region(blocks) for blocks in [*op.regions, [Block()]][:2])
-        return lambda values: (then if _truth(values[condition]) else otherwise)(values, [])
+        return lambda values: (then if _holds(op, values) else otherwise)(values, [])
 
     def _while(self, op: Operation) -> Callable[[Values], Sequence[Array]]:
         test, body = self._region(op.regions[0], op.operands[::2]), self._region(op.regions[1])
@@ -164,7 +166,8 @@ class Executable:
         name = FLOAT_OPERATIONS.get(first.name)
         is_plain = len(rest) == 1 and sorted(first.operands) == sorted(block.parameters)
         if is_plain and name in ("add", "max", "maximum") and op.types[0].dtype.itemsize >= 4:
-            return lambda values: [self._domain.reduce(name, expand(values[operands[0]], shape), axis)]
+            fold = self._domain.reduction(name, op.location)
+            return lambda values: [fold(expand(values[operands[0]], shape), axis)]
         combine = self._region(op.regions[0])
 
         def run(values: Values) -> Sequence[Array]:
@@ -207,7 +210,22 @@ def _callee(op: Operation) -> str:
     return re.findall(r'@("[^"]*"|[^(]+)', op.text)[0]
 
 
-def _truth(condition: Array) -> bool:
+def _holds(branch: Operation, values: Values) -> bool:
+    condition = values[branch.operands[0]]
     if condition.size != 1:
         raise Unsupported("the simulator cannot run an `if` in the function that a reduction combines with")
+    if audit := values[_MEMORY].audit:
+        audit.branches[branch.location].add(bool(condition))
     return bool(condition)
+
+
+def _check_hints(op: Operation, values: Values) -> None:
+    memory, value = values[_MEMORY], values[op.results[0]]
+    if memory.audit is None or value.dtype.kind not in "ib" or (op.regions and value.ndim):  # its type is not printed
+        return
+    kind = Type((), "i64", False) if op.regions or not op.types else op.types[0 if op.name == "tt.addptr" else -1]
+    value = expand(value, kind.shape)
+    if kind.is_pointer and op.name != "tt.load":
+        memory.audit.hints.check(op.hints, memory.as_aligned(value), kind.dtype.itemsize, op.location)
+    else:
+        memory.audit.hints.check(op.hints, value, None, op.location)

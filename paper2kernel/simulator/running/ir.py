@@ -27,6 +27,7 @@ _VALUE = re.compile(r"%[\w.$#-]+")
 _TYPE = re.compile(r"(?:tensor<((?:\d+x)*)|(?<![\w.]))(!tt\.ptr<)?(i\d+|b?f\d\w*)\b")
 _OPERATION = re.compile(r'(?:(%[^=]+) = )?"?([\w.]+)"?(.*)')
 LOCATION = re.compile(r' loc\((?:[^()"]|"[^"]*"|\((?:[^()"]|"[^"]*"|\([^()]*\))*\))*\)')
+_HINT = re.compile(r"(?:, )?tt\.(divisibility|contiguity|constancy) = dense<\[?([\d, ]+)\]?> : tensor<(\d+)xi32>")
 _TRITON_LIBRARY = re.compile(r"[/\\]triton[/\\]language[/\\]")
 
 
@@ -68,6 +69,8 @@ class Operation:
     text: str
     location: Location | None
     regions: list[list[Block]] = field(default_factory=list)
+    hints: dict[str, list[int]] = field(default_factory=dict)
+    """What the kernel claims of the result, with a number for each axis. See `hints.py`."""
 
     @cached_property
     def operands(self) -> list[str]:
@@ -113,7 +116,7 @@ def parse(text: str) -> list[Operation]:
     for raw in text.splitlines():
         if not raw or raw.startswith("#"):
             continue
-        line = LOCATION.sub("", raw).partition("  //")[0].strip()
+        line, hints = _without_hints(LOCATION.sub("", raw).partition("  //")[0].strip())
         location = locate(raw.rpartition(" loc(")[2])
         parent = open_operations[-1]
         region = parent.regions[-1]
@@ -125,10 +128,10 @@ def parse(text: str) -> list[Operation]:
             parent.regions.append([Block()])
         elif line.startswith("}"):
             parent.text += line.removeprefix("})") if line.startswith("})") else ""
-            parent.location = location
+            parent.location, parent.hints = location, hints
             open_operations.pop()
         elif match := _OPERATION.fullmatch(line):
-            operation = Operation(match[2], list(_results(match[1] or "")), match[3].strip(), location)
+            operation = Operation(match[2], list(_results(match[1] or "")), match[3].strip(), location, hints=hints)
             region[-1].operations.append(operation)
             if line.endswith("{"):
                 operation.regions.append([Block()])
@@ -137,6 +140,14 @@ def parse(text: str) -> list[Operation]:
             raise Unsupported(f"the simulator cannot read this line of Triton's IR: {line}")
     (module,) = top.regions[0][0].operations
     return module.regions[0][0].operations
+
+
+def _without_hints(line: str) -> tuple[str, dict[str, list[int]]]:
+    hints = {
+        name: ([int(number) for number in numbers.split(",")] * int(rank))[: int(rank)]  # equal ones are printed once
+        for name, numbers, rank in _HINT.findall(line)
+    }
+    return (_HINT.sub("", line).replace(" {}", "") if hints else line), hints
 
 
 def _results(text: str) -> Iterator[str]:

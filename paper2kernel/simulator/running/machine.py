@@ -8,9 +8,11 @@ from functools import lru_cache
 import numpy as np
 
 from ..compiler import _triton
+from ..compiler._autotuner import Tuned
 from ..errors import Location, SimulationError
 from ..numbers.domain import Domain
 from ..numbers.floats import Floats
+from .audit import Audit
 from .executor import Executable
 from .ir import Array, parse
 from .memory import Buffer, Contents, Memory, Observer
@@ -24,17 +26,19 @@ _parse = lru_cache(maxsize=256)(parse)
 class Machine:
     """Runs launches on the numbers of one domain."""
 
-    def __init__(self, domain: Domain, contents: Contents | None = None) -> None:
-        self._domain, self._contents = domain, contents
+    def __init__(self, domain: Domain, contents: Contents | None = None, audit: Audit | None = None) -> None:
+        self._domain, self._contents, self._audit = domain, contents, audit
         self._executables: dict[str, Executable] = {}
 
     def order_dependent(self) -> list[Location | None]:
         """The atomics, in the kernels run so far, whose effect depends on the order in which programs run."""
         return [where for executable in self._executables.values() for where in executable.order_dependent]
 
-    def running(self, *watchers: Watcher) -> AbstractContextManager[None]:
-        """A context in which this thread's launches run here."""
-        return _triton.intercept(lambda launch: self._run(launch, watchers))
+    def running(
+        self, *watchers: Watcher, choose: Callable[[Tuned], None] | None = None
+    ) -> AbstractContextManager[None]:
+        """A context in which this thread's launches run here. For `choose`, see `intercept`."""
+        return _triton.intercept(lambda launch: self._run(launch, watchers), choose)
 
     def _run(self, launch: _triton.Launch, watchers: tuple[Watcher, ...]) -> None:
         text, grid, parameters = launch.lower()
@@ -44,7 +48,7 @@ class Machine:
                 if text not in self._executables:
                     self._executables[text] = Executable(_parse(text), self._domain)
                 executable = self._executables[text]
-                memory = Memory(grid, [])
+                memory = Memory(grid, self._audit)
                 arguments: list[Array] = []
                 for (name, value), kind in zip(parameters, executable.parameter_types, strict=True):
                     if kind.is_pointer:
@@ -55,6 +59,8 @@ class Machine:
                 memory.observers += [watch(launch.name, grid, memory.buffers) for watch in watchers]
                 for z, y, x in itertools.product(*map(range, reversed(grid))):
                     memory.program = program = (x, y, z)
+                    if self._audit:
+                        self._audit.hints.begin_program()
                     executable.run(memory, arguments)
         except SimulationError as error:
             error.kernel, error.program = launch.name, program

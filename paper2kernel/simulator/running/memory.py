@@ -9,6 +9,8 @@ import numpy as np
 import torch
 
 from ..errors import Location, OutOfBounds, SimulationError, Unsupported
+from .atomics import Update
+from .audit import Audit
 from .ir import Array, Type
 
 Kind = Literal["load", "store", "atomic"]
@@ -91,15 +93,16 @@ class Buffer:
         return None if inside.all() else int(offsets[~inside][0])
 
 
-Observer = Callable[[tuple[int, int, int], Kind, Buffer, np.ndarray, Location | None], None]
-"""Told of each access before it happens: the program, the kind, the buffer, the offsets and the source line."""
+Observer = Callable[[tuple[int, int, int], Kind, Buffer, np.ndarray, Location | None, Update | None], None]
+"""Told of each access before it happens: the program, kind, buffer, offsets and source line, and an atomic's update."""
 
 
 class Memory:
     """The tensors of one launch, as the running program sees them."""
 
-    def __init__(self, grid: tuple[int, int, int], observers: list[Observer]) -> None:
-        self.grid, self.observers = grid, observers
+    def __init__(self, grid: tuple[int, int, int], audit: Audit | None) -> None:
+        self.grid, self.audit = grid, audit
+        self.observers: list[Observer] = []
         self.program = (0, 0, 0)
         self.buffers: list[Buffer] = []
 
@@ -108,7 +111,14 @@ class Memory:
         self.buffers.append(buffer)
         return np.int64((len(self.buffers) << _SLOT_BITS) + _MIDDLE)
 
-    def resolve(self, kind: Kind, addresses: Array, pointer: Type, where: Location | None) -> tuple[Array, Array]:
+    def as_aligned(self, addresses: Array) -> np.ndarray:
+        """Addresses with the low bits that a GPU's would have, where each storage starts at a round one."""
+        starts = np.array([0, *(b.tensor.storage_offset() * b.tensor.element_size() for b in self.buffers), 0])
+        return addresses + starts[np.clip(addresses >> _SLOT_BITS, 0, len(starts) - 1)]
+
+    def resolve(
+        self, kind: Kind, addresses: Array, pointer: Type, where: Location | None, update: Update | None = None
+    ) -> tuple[Array, Array]:
         """The array and the indices that a flat, non-empty array of addresses refers to."""
         slot = int(addresses[0]) >> _SLOT_BITS
         if not 1 <= slot <= len(self.buffers):
@@ -126,5 +136,5 @@ class Memory:
             error.buffer, error.offset = buffer.name, offset
             raise error
         for observer in self.observers:
-            observer(self.program, kind, buffer, offsets, where)
+            observer(self.program, kind, buffer, offsets, where, update)
         return data, offsets

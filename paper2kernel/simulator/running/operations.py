@@ -30,13 +30,14 @@ FLOAT_OPERATIONS = {
     "tt.precise_sqrt": "sqrt",
 }
 
-NO_EFFECT = {"llvm.intr.assume", "gpu.barrier", "ttg.barrier"}
+NO_EFFECT = {"gpu.barrier", "ttg.barrier"}
 
 ON_MEMORY: dict[str, Callable[[Operation, Domain], Function]] = {
     "tt.load": accesses.load,
     "tt.store": accesses.store,
     "tt.atomic_rmw": accesses.atomic_rmw,
     "tt.atomic_cas": accesses.atomic_cas,
+    "llvm.intr.assume": lambda op, _: lambda memory, x: memory.audit and memory.audit.hints.assume(x, op.location),
     "tt.get_program_id": lambda op, _: lambda memory: np.int32(memory.program["xyz".index(op.text[0])]),
     "tt.get_num_programs": lambda op, _: lambda memory: np.int32(memory.grid["xyz".index(op.text[0])]),
 }

@@ -1,12 +1,16 @@
 """A record of every load, store and atomic that a launcher's kernels make."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 
 from ..errors import Location
+from ..running.atomics import Update, commute
 from ..running.machine import FLOAT_MACHINE
 from ..running.memory import Buffer, Kind, Observer, element_offsets
 
@@ -43,6 +47,8 @@ class Access:
     offsets: np.ndarray = field(repr=False)
     """In elements from the buffer's first, one for each lane that the mask let through."""
     location: Location | None
+    update: Update | None = field(default=None, repr=False)
+    """For an atomic, its operation and operands."""
 
     @cached_property
     def tile(self) -> tuple[range, ...]:
@@ -83,16 +89,40 @@ class Launch:
         contested = shared & (np.bitwise_or.reduceat(kind, starts) > 2)  # neither all loads nor all atomics
         twice = np.r_[False, owner[1:] == owner[:-1]] & ~first & (kind == 4)
         if not (contested.any() or twice.any()):
-            return None
+            return self._clash(accesses)
         address = addresses[starts[contested][0]] if contested.any() else addresses[twice][0]
         involved = [accesses[i] for i in owner[addresses == address]]
         buffer = involved[0].buffer
-        element = f"{buffer.name}{buffer.indices((address - buffer.address) // buffer.itemsize).tolist()}"
+        element = _element(buffer, address)
         if not contested.any():
             return f"{element} is written by two lanes of {accesses[owner[twice][0]]}"
         pairs = ((a, b) for a in involved if a.kind != "load" for b in involved if a.program != b.program)
         a, b = next((a, b) for a, b in pairs if not a.kind == b.kind == "atomic")
         return f"{element} is raced for in {self.kernel} by\n{a}\nand {b}"
+
+    def _clash(self, accesses: list[Access]) -> str | None:
+        """Two programs' atomics on one element that give another result in the other order."""
+        atomics = [(access, access.update) for access in accesses if access.update]
+        if len({update.name for _, update in atomics}) < 2:
+            return None
+        lanes: defaultdict[int, defaultdict[str, list[tuple[Access, Any]]]] = defaultdict(lambda: defaultdict(list))
+        for access, (name, operands) in atomics:
+            addresses = access.buffer.address + access.offsets * access.buffer.itemsize
+            for address, operand in zip(addresses.tolist(), operands, strict=True):
+                lanes[address][name].append((access, operand))
+        for address, by_name in lanes.items():
+            for f, g in combinations(by_name, 2):
+                if commute(*(Update(name, np.array([x for _, x in by_name[name]])) for name in (f, g))):
+                    continue
+                for (a, x), (b, y) in product(by_name[f], by_name[g]):
+                    if a.program != b.program and not commute(Update(f, x), Update(g, y)):
+                        heading = f"{_element(a.buffer, address)} gets atomics that do not commute, {f} and {g}"
+                        return f"{heading}, in {self.kernel}:\n{a}\nand {b}"
+        return None
+
+
+def _element(buffer: Layout, address: Any) -> str:
+    return f"{buffer.name}{buffer.indices((address - buffer.address) // buffer.itemsize).tolist()}"
 
 
 def _overlap(a: Layout, b: Layout) -> bool:
@@ -133,8 +163,8 @@ class Trace:
         launch = Launch(kernel, grid, list(layouts.values()))
         self.launches.append(launch)
 
-        def observe(program: Program, kind: Kind, buffer: Buffer, offsets: np.ndarray, where: Location | None) -> None:
-            launch.accesses.append(Access(program, kind, layouts[buffer], offsets, where))
+        def observe(program: Program, kind: Kind, buffer: Buffer, *details: Any) -> None:
+            launch.accesses.append(Access(program, kind, layouts[buffer], *details))
 
         return observe
 

@@ -1,7 +1,7 @@
 """What `verify` reports."""
 
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from ..traces.recording import Trace
 
@@ -15,6 +15,18 @@ class Verdict:
 
     status: Status
     message: str
+    inputs: tuple[Any, ...] | None = field(default=None, repr=False, compare=False)
+    """For a failure on particular numbers, the launcher's arguments, with each tensor rounded to its own type."""
+
+
+def worst(first: dict[str, Verdict], second: dict[str, Verdict]) -> dict[str, Verdict]:
+    """For each name the worse verdict, or the first if they are alike."""
+    worse = {name: v for name, v in second.items() if name not in first or _rank(v) < _rank(first[name])}
+    return first | worse
+
+
+def _rank(verdict: Verdict) -> int:
+    return get_args(Status).index(verdict.status)
 
 
 @dataclass(frozen=True)
@@ -23,8 +35,13 @@ class Report:
 
     mode: Mode
     verdicts: dict[str, Verdict]
-    """By name: `equal`, `in_bounds`, `written`, `race_free` and, in exact mode, `stable`."""
+    """By name: `equal`, `in_bounds`, `written`, `race_free` and, in exact mode, `stable`. Two more are here only when
+    they do not pass: `hints` and `masked_lanes`."""
     trace: Trace = field(repr=False)
+    notes: tuple[str, ...] = ()
+    """What may be meant, and so fails nothing: overwritten inputs, branches never taken, and the like."""
+    overwritten: tuple[int, ...] = ()
+    """The positions of the inputs that the launcher writes to."""
 
     @property
     def failed(self) -> list[str]:
@@ -40,5 +57,6 @@ class Report:
             raise AssertionError(str(self))
 
     def __str__(self) -> str:
-        worst_first = sorted(self.verdicts.items(), key=lambda item: get_args(Status).index(item[1].status))
-        return "\n".join(f"{name} {v.status}: " + v.message.replace("\n", "\n    ") for name, v in worst_first)
+        worst_first = sorted(self.verdicts.items(), key=lambda item: _rank(item[1]))
+        entries = [f"{name} {v.status}: {v.message}" for name, v in worst_first] + [f"note: {n}" for n in self.notes]
+        return "\n".join(entry.replace("\n", "\n    ") for entry in entries)

@@ -1,9 +1,8 @@
 """One run of a launcher and its formula on the unknowns of a symbolic domain."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,15 @@ import torch
 from ..errors import SimulationError, Unsupported
 from ..numbers.reals import Reals
 from ..numbers.symbolic import Symbolic
+from ..running.audit import Audit, Filler, Gap
 from ..running.machine import Machine
+from ..running.memory import element_offsets, span
 from ..traces.recording import Trace
+from .draws import Draws
 from .report import Verdict
 from .shadow import Shadow
+from .tuning import Chooser, Plan
+from .undo import Undo
 
 
 @dataclass(frozen=True)
@@ -45,30 +49,77 @@ def padded(*shape: int, gap: int, dtype: torch.dtype = torch.float32) -> torch.T
     return torch.zeros(strides[0] * shape[0], dtype=dtype).as_strided(shape, strides)
 
 
+@dataclass(frozen=True)
+class Case:
+    """What `verify` was given, and what a GPU would settle by itself: the autotuners' choices, and any garbage."""
+
+    launcher: Callable[..., Any]
+    formula: Callable[..., Any] | None
+    inputs: tuple[Any, ...]
+    seed: int
+    draws: Draws
+    plan: Plan = field(default_factory=Plan)
+    fillers: Mapping[Gap, Filler] = field(default_factory=dict)
+
+
 class Run:
     """The launcher and the formula on one domain's unknowns. If the simulator had to stop, `error` says why."""
 
-    def __init__(
-        self, domain: Symbolic, launcher: Callable[..., Any], formula: Callable[..., Any], inputs: Any
-    ) -> None:
-        self.domain, self.shadow, self.trace = domain, Shadow(domain), Trace()
-        self.machine = Machine(domain, self.shadow.contents)
-        self.outputs: dict[str, torch.Tensor] = {}
+    def __init__(self, case: Case, domain: Symbolic) -> None:
+        self._inputs, self.domain, self.trace = case.inputs, domain, Trace()
+        self.audit, self.chooser, undo = Audit(case.fillers), Chooser(case.plan), Undo(case.inputs)
+        self.shadow = Shadow(domain, self.audit, undo)
+        self.machine = Machine(domain, self.shadow.contents, self.audit)
         self.error: SimulationError | None = None
+        self.obstacle: Verdict | None = None
+        """Why there are no values to compare, if there are none."""
+        self.unknowns: dict[int, np.ndarray] = {}
+        """What each float tensor held at the start, by its position."""
+        self.outputs: dict[str, torch.Tensor] = {}
+        self.results: dict[str, np.ndarray] = {}
+        self.expected: dict[str, np.ndarray] = {}
+        self.integer_outputs: set[str] = set()
+        """Those whose results are Python's integers, not the domain's numbers."""
+        self.overwritten: dict[int, str] = {}
+        """Who wrote to each input, by its position."""
+        self.returned: set[int] = set()
         try:
-            arguments = [self._prepare(i, x) for i, x in enumerate(inputs)]
-            symbols = [
-                self._symbols(i, x, argument) for i, (x, argument) in enumerate(zip(inputs, arguments, strict=True))
-            ]
-            self._formula = lambda: formula(*symbols)
-            with self.shadow, self.machine.running(self.trace._record, self.shadow.watch):
-                self.outputs = _named(launcher(*arguments))
-            if not self.trace.launches:
-                raise Unsupported("the launcher launched no Triton kernel (is TRITON_INTERPRET set?)")
+            symbols = self._launch(case.launcher)
+            if case.formula:
+                self._evaluate(case.formula, symbols)
         except SimulationError as error:
-            self.error = error
-        if not self.error and not (self.outputs and all(map(torch.is_tensor, self.outputs.values()))):
+            if domain.in_formula:
+                self.obstacle = Verdict("undecided", f"in the formula: {error}")
+            else:
+                self.error = error.with_traceback(None)
+                self.obstacle = Verdict(
+                    "undecided", str(error) if type(error) is Unsupported else "the run stopped early"
+                )
+        finally:
+            undo.restore()
+
+    def _launch(self, launcher: Callable[..., Any]) -> list[Any]:
+        """Run the launcher, and return the arguments for the formula."""
+        arguments = self._arguments = [self._prepare(i, x) for i, x in enumerate(self._inputs)]
+        symbols = [self._symbols(i, x, arguments[i]) for i, x in enumerate(self._inputs)]
+        with self.shadow, self.machine.running(self.trace._record, self.shadow.watch, choose=self.chooser):
+            self.outputs = _named(launcher(*arguments))
+        if not self.trace.launches:
+            raise Unsupported("the launcher launched no Triton kernel (is TRITON_INTERPRET set?)")
+        if not (self.outputs and all(map(torch.is_tensor, self.outputs.values()))):
             raise TypeError("the launcher must return its output tensor, or a tuple or dict of them")
+        for name, tensor in self.outputs.items():
+            if tensor.is_floating_point():
+                self.results[name] = self.shadow.read(tensor).values
+            else:
+                self.results[name] = _exactly(tensor).reshape(tensor.shape)
+                self.integer_outputs.add(name)
+        storages = {tensor.untyped_storage()._cdata for tensor in self.outputs.values()}
+        for position, x in enumerate(self._inputs):
+            if torch.is_tensor(x) and (writer := self.shadow.overwriter(x)):
+                self.overwritten[position] = writer
+                self.returned |= {position} if x.untyped_storage()._cdata in storages else set()
+        return symbols
 
     def _prepare(self, position: int, x: Any) -> Any:
         if isinstance(x, Scalar):  # a mantissa that no constant of the kernel's own will have
@@ -78,52 +129,57 @@ class Run:
             contents = self.domain.unknowns(f"input {position}", given.shape)
             if (infinite := np.isinf(given)).any():
                 contents[infinite] = self.domain.numbers(given[infinite])
-            self.shadow.write(x, Reals(self.domain, contents))
+            self.shadow.give(x, Reals(self.domain, contents))
+        elif isinstance(x, torch.Tensor):
+            self.shadow.give(x, None)
         return x
 
     def _symbols(self, position: int, x: Any, argument: Any) -> Any:
         if isinstance(x, Scalar):
             return Reals(self.domain, self.domain.scalar(f"input {position}", argument))
-        if isinstance(x, torch.Tensor):
-            return self.shadow.read(x) if x.is_floating_point() else x.numpy().copy()
-        return x
+        if isinstance(x, torch.Tensor) and x.is_floating_point():
+            self.unknowns[position] = (symbols := self.shadow.read(x)).values
+            return symbols
+        return x.numpy().copy() if isinstance(x, torch.Tensor) else x
 
-    @cached_property
-    def pairs(self) -> list[tuple[str, np.ndarray, np.ndarray]]:
-        """Each output's name, what the launcher left in it, and what the formula says."""
-        expected = _named(self._formula())
+    def _evaluate(self, formula: Callable[..., Any], symbols: list[Any]) -> None:
+        self.domain.in_formula, self.domain.location = True, None
+        expected = _named(formula(*symbols))
         if len(expected) != len(self.outputs):
             raise ValueError(f"the launcher returns {len(self.outputs)} outputs, but the formula {len(expected)}")
         wanted = (
             [expected[name] for name in self.outputs] if expected.keys() == self.outputs.keys() else expected.values()
         )
-        pairs = []
         for (name, tensor), value in zip(self.outputs.items(), wanted, strict=True):
-            exactly = not (isinstance(value, Reals) or tensor.is_floating_point())
-            values = self.domain.numbers(np.asarray(value, float)) if exactly else Reals.of(self.domain, value).values
+            if name in self.integer_outputs and isinstance(value, Reals):
+                if max(map(abs, self.results[name].flat), default=0) > 2**24:
+                    raise Unsupported(f"{name} has integers beyond 2²⁴, which a formula on reals would round")
+                self.integer_outputs.remove(name)
+                self.results[name] = self.domain.numbers(self.results[name].astype(float))
+            values = _exactly(value) if name in self.integer_outputs else Reals.of(self.domain, value).values
             if values.shape != tensor.shape:
                 raise ValueError(f"{name} has shape {tuple(tensor.shape)}, but the formula gives {values.shape}")
-            pairs.append((name, self.shadow.read(tensor).values, values))
-        return pairs
-
-    def elements(self) -> Iterator[tuple[str, tuple[int, ...], Any, Any]]:
-        for name, actual, expected in self.pairs:
-            yield from ((name, index, actual[index], expected[index]) for index in np.ndindex(actual.shape))
+            self.expected[name] = values
 
     def describe(self, name: str, index: tuple[int, ...], problem: str) -> str:
         """The element, what is wrong with it, and the store that it came from."""
-        kernel, program, location = self.shadow.writers(self.outputs[name])[index] or (None, None, None)
-        stored = f"\nIt was stored by program {program} of {kernel} at {location}" if program else ""
-        return f"{name}{list(index)} {problem}{stored}"
+        writer = self.shadow.storer(self.outputs[name], index)
+        return f"{name}{list(index)} {problem}" + (f"\nIt was stored by {writer}" if writer else "")
 
-    def obstacle(self) -> Verdict | None:
-        """Why there are no values to compare, if there are none."""
-        try:
-            if self.error is None and self.pairs:
-                return None
-        except Unsupported as error:
-            return Verdict("undecided", f"in the formula: {error}")
-        return Verdict("undecided", str(self.error) if isinstance(self.error, Unsupported) else "the run stopped early")
+    def concrete_inputs(self) -> tuple[Any, ...]:
+        """The arguments of a run on balls, as new tensors with the same strides."""
+        arguments = list(self._arguments)
+        for position, unknowns in self.unknowns.items():
+            x = self._inputs[position]
+            storage = np.zeros(span(x))
+            storage[element_offsets(x.shape, x.stride())] = unknowns["value"]
+            arguments[position] = torch.from_numpy(storage).to(x.dtype).as_strided(x.shape, x.stride())
+        return tuple(arguments)
+
+
+def _exactly(values: Any) -> np.ndarray:
+    """As Python's numbers, which compare with no rounding."""
+    return np.array(values.tolist(), object) if torch.is_tensor(values) else np.asarray(values, object)
 
 
 def _named(outputs: Any) -> dict[str, Any]:

@@ -1,0 +1,85 @@
+"""All the verdicts on one case, with one choice of configurations."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+
+from ..numbers import algebra
+from ..numbers.exact import Exact
+from ..numbers.field import Field
+from . import gaps
+from .equality import equality, run_in_the_field
+from .overflow import is_spoilt, stability
+from .report import Mode, Verdict, worst
+from .runs import Case, Run
+from .safety import remarks, safety
+from .search import Coverage, Search
+
+
+@dataclass
+class Judgement:
+    """With the run that it rests on, and the search that followed."""
+
+    case: Case
+    run: Run
+    search: Search
+    verdicts: dict[str, Verdict]
+    notes: list[str] = field(default_factory=list)
+
+
+def judge(case: Case, mode: Mode, coverage: Coverage) -> Judgement:
+    """Judge the case with its gaps undefined; then, if their contents may matter, find out which do."""
+    first = _judge(case, mode, coverage)
+    run, equal = first.run, first.verdicts["equal"]
+    met = dict.fromkeys(run.audit.gaps, case.draws.ordinary) | first.search.gaps
+    # An undefined float spoils whatever it reaches, unless it is compared. An integer cannot be undefined.
+    floats_escape = equal.status != "passed" or (isinstance(run.domain, Field) and run.domain.has_doubt)
+    suspects = [gap for gap in met if floats_escape or not gap.is_float]
+    if run.obstacle or not suspects:
+        return first
+    masked, unwritten = ([gap for gap in suspects if gap.kind == kind] for kind in ("masked", "unwritten"))
+    draw = first.search.witness or met[suspects[-1]]
+    zeroed = replace(case, fillers=gaps.zeros(masked))
+
+    result = first
+    reached = gaps.first_to_reach(replace(case, fillers=gaps.zeros(unwritten)), masked, draw)
+    if reached:
+        result = _judge(zeroed, mode, coverage)
+        gap, what = reached
+        result.verdicts["masked_lanes"] = Verdict(
+            "undecided",
+            f"{what} depends on masked lanes of a load with no `other`, at {gap.location}\n"
+            "Triton leaves them undefined, though its code for NVIDIA zeroes them. The other verdicts take them as 0",
+        )
+    if reached := gaps.first_to_reach(zeroed, unwritten, draw):
+        gap, what = reached
+        reader = f"at {gap.location}" if gap.location else "by the launcher"
+        result.verdicts["equal"] = Verdict("failed", f"{what} depends on memory that nothing wrote, read {reader}")
+    return result
+
+
+def _judge(case: Case, mode: Mode, coverage: Coverage) -> Judgement:
+    with _terms() if mode == "exact" else nullcontext():
+        first = run = Run(case, Exact(guarded=True)) if mode == "exact" else run_in_the_field(case)
+        coverage.absorb(first)
+        if mode == "exact" and is_spoilt(first):
+            run = Run(case, Exact(guarded=False))
+        search = Search(case, first.trace, coverage)
+        verdicts = {"equal": equality(case, run, search)}
+        if mode == "exact":
+            verdicts["stable"] = stability(case, first)
+    return Judgement(case, first, search, worst(verdicts | safety(first), search.failures), remarks(first))
+
+
+@contextmanager
+def _terms() -> Iterator[None]:
+    """The lifetime of exact numbers."""
+    collecting = gc.isenabled()
+    gc.disable()  # it would spend a quarter of the time looking for cycles among terms, which have none
+    try:
+        yield
+    finally:
+        algebra.forget()
+        if collecting:
+            gc.enable()

@@ -18,7 +18,7 @@ from .floats import FUNCTIONS
 from .margins import MIRRORED, Margins, Site
 from .symbolic import LOG2E, Symbolic
 
-_DTYPE = np.dtype([("value", "f8"), ("radius", "f8"), ("origin", "i8")])
+_PARTS = np.dtype([("value", "f8"), ("radius", "f8"), ("origin", "i8")])
 _CONSTANT, _SCALAR, _TENSOR = range(3)  # origins; each greater one is the number of a fault that the value came through
 _EPSILON, _TINY, _HUGE = 2.0**-51, 1e-150, 1e150  # no product of two known values leaves float64's range
 _OVERFLOW, _UNDERFLOW = 88.73, -104  # the exponents between which fp32 holds an exponential
@@ -35,7 +35,7 @@ class Balls(Symbolic):
         work_limit: For loops that some inputs never leave.
     """
 
-    dtype = _DTYPE
+    dtype = np.dtype((np.void, _PARTS.itemsize))  # as in the field, for speed
 
     def __init__(
         self, samples: Mapping[str, np.ndarray], strict: bool, narrow: bool = False, work_limit: float = math.inf
@@ -46,11 +46,16 @@ class Balls(Symbolic):
         self.margins = Margins()
         self.is_blurred = False
         """Whether rounding may have decided a comparison. If so, the run shows nothing."""
-        self.has_rounded_constant = self.has_left_range = False
+        self.has_rounded_constant = False
+        self.has_left_range = False
+        """Whether an exponential overflowed, or what underflowed to 0 was divided by or compared."""
         super().__init__()
 
+    def opened(self, x: Array) -> Array:
+        return np.asarray(x).view(_PARTS)
+
     def fault(self, x: Array) -> str | None:
-        """Where one number lost its value, if it did."""
+        """Where one opened number lost its value, if it did."""
         for (reason, location), origin in self._faults.items():
             if origin == x["origin"]:
                 return f"{reason} at {location}" if location else reason
@@ -61,18 +66,20 @@ class Balls(Symbolic):
 
     def _make(self, value: Any, radius: Any, origin: Any, fault: str = "a NaN", lost: Any = False) -> np.ndarray:
         """A NaN that is new gets the `fault`. Nothing is known of the lanes that are `lost`."""
-        x = np.empty(np.shape(value), _DTYPE)
+        x = np.empty(np.shape(value), _PARTS)
         self.work += x.size + _OVERHEAD
         if self.work > self._work_limit:
             raise Unsupported("the kernel runs far longer on this input than on others")
-        if np.any(lost) or not np.max(abs(value) + radius, initial=0) < _HUGE:
-            finite = np.isfinite(value)
-            lost = lost | (finite & ~(abs(value) + radius < _HUGE))
-            value, radius = np.where(lost, 0, value), np.where(lost, np.inf, np.where(finite, radius, 0))
+        known = np.asarray(abs(value) + radius < _HUGE)
+        if not known.all() or (lost is not False and lost.any()):
+            lost = lost | (np.isfinite(value) & ~known)
+            radius = np.where(known, radius, 0)
+            if lost.any():
+                value, radius = np.where(lost, 0, value), np.where(lost, np.inf, radius)
             if (new := np.isnan(value) & (origin <= _TENSOR)).any():
                 origin = np.where(new, self._origin(fault, self.location), origin)
         x["value"], x["radius"], x["origin"] = value, radius, origin
-        return x
+        return x.view(self.dtype)
 
     def numbers(self, values: np.ndarray) -> Array:
         return self._make(values, 0.0, _CONSTANT)
@@ -80,10 +87,11 @@ class Balls(Symbolic):
     def constant(self, values: Array) -> Array:
         """One that needs more than 12 bits, and is no small integer, may have been rounded."""
         x = super().constant(values)
-        size = abs(x["value"])
+        value, radius, _ = _parts(x)
+        size = abs(value)
         rounded = (np.frexp(size)[0] * 2**12 % 1 > 0) & ((size % 1 > 0) | (size > 2**24))
-        self.has_rounded_constant |= bool(np.any(rounded & (x["radius"] == 0)))
-        x["radius"] += np.where(rounded, size * 2.0**-23, 0)
+        self.has_rounded_constant |= bool(np.any(rounded & (radius == 0)))
+        radius += np.where(rounded, size * 2.0**-23, 0)
         return x
 
     def undefined(self, dtype: np.dtype, reason: str, location: Location | None) -> Array:
@@ -102,13 +110,15 @@ class Balls(Symbolic):
         return self._make(value, r + s + rounding, np.maximum(i, j), "inf - inf")
 
     def neg(self, x: Array) -> Array:
-        return self._make(-x["value"], x["radius"], x["origin"])
+        u, r, origin = _parts(x)
+        return self._make(-u, r, origin)
 
     def mul(self, a: Array, b: Array) -> Array:
         (u, r, i), (v, s, j) = _parts(a), _parts(b)
         value, most_a, most_b = u * v, abs(u) + r, abs(v) + s
-        underflow = np.minimum(np.minimum(most_a, most_b), _TINY) * (abs(value) < _TINY)
-        radius = _rounded(value, most_a * s + abs(v) * r) + underflow
+        radius = _rounded(value, most_a * s + abs(v) * r)
+        if (small := abs(value) < _TINY).any():  # it may have underflowed
+            radius = radius + np.minimum(np.minimum(most_a, most_b), _TINY) * small
         lost = False if np.isfinite(value).all() else (np.isinf(u) & _near_zero(b)) | (np.isinf(v) & _near_zero(a))
         return self._make(value, radius, np.maximum(i, j), "0 times infinity", lost)
 
@@ -125,10 +135,10 @@ class Balls(Symbolic):
         radius, lost = -np.exp(u + r) * np.expm1(-r) + rounding, np.isinf(value) & np.isfinite(u)
         if self._narrow:
             finite = np.isfinite(u)
-            for beyond, limit, verb in (u - r > _OVERFLOW, np.inf, "overflows"), (u + r < _UNDERFLOW, 0, "underflows"):
+            for beyond, limit, verb in (u - r > _OVERFLOW, np.inf, "overflow"), (u + r < _UNDERFLOW, 0, "underflow"):
                 if (beyond := beyond & finite).any():
-                    self.has_left_range = True
-                    origin = np.where(beyond, self._origin(f"an exponential that {verb}", self.location), origin)
+                    self.has_left_range |= limit > 0
+                    origin = np.where(beyond, self._origin(f"an exponential that may {verb}", self.location), origin)
                     value, radius, lost = np.where(beyond, limit, value), np.where(beyond, 0, radius), lost & ~beyond
         return self._make(value, radius, origin, lost=lost)
 
@@ -141,10 +151,12 @@ class Balls(Symbolic):
         return self._at_pole(x, result, "the logarithm of 0")
 
     def _at_pole(self, x: Array, result: Array, reason: str) -> Array:
-        if (pole := (x["value"] == 0) & (x["radius"] == 0)).any():
-            result["origin"][pole & (x["origin"] <= _TENSOR)] = self._origin(reason, self.location)
+        (u, r, origin), parts = _parts(x), self.opened(result)
+        if (pole := (u == 0) & (r == 0)).any():
+            self.has_left_range |= bool(np.any(pole & (origin > _TENSOR)))
+            parts["origin"][pole & (origin <= _TENSOR)] = self._origin(reason, self.location)
             if self._strict and self.in_formula:
-                result["value"][pole] = np.nan
+                parts["value"][pole] = np.nan
         return result
 
     def opaque(self, name: str, x: Array) -> Array:
@@ -160,18 +172,18 @@ class Balls(Symbolic):
 
     def max(self, a: Array, b: Array) -> Array:
         self._note_pair("extreme", a, b)
-        return self._largest(np.stack(np.broadcast_arrays(a, b)), 0)
+        return self._larger(a, b)
 
     def min(self, a: Array, b: Array) -> Array:
         self._note_pair("extreme", a, b)
-        return self.neg(self._largest(self.neg(np.stack(np.broadcast_arrays(a, b))), 0))
+        return self.neg(self._larger(self.neg(a), self.neg(b)))
 
-    def _largest(self, x: Array, axis: int) -> Array:
+    def _larger(self, a: Array, b: Array) -> Array:
         """Of a maximum with a NaN nothing is known, since a GPU's may ignore it."""
-        u, r, origin = _parts(x)
-        value = u.max(axis, keepdims=True)
-        radius = np.fmax(r - (value - u), 0).max(axis)
-        return self._make(value.squeeze(axis), radius, origin.max(axis), lost=np.isnan(value).squeeze(axis))
+        (u, r, i), (v, s, j) = _parts(a), _parts(b)
+        value = np.maximum(u, v)
+        radius = np.fmax(np.fmax(r - (value - u), s - (value - v)), 0)
+        return self._make(value, radius, np.maximum(i, j), lost=np.isnan(value))
 
     def reduce(self, name: str, x: Array, axis: int) -> Array:
         u, r, origin = _parts(x)
@@ -182,7 +194,9 @@ class Balls(Symbolic):
             rivals = np.where(origin == _CONSTANT, -np.inf, u).max(axis)
             constants = np.where(fixed, u, -np.inf).max(axis)
             self._note_constants("extreme", rivals, constants, np.isfinite(rivals) & np.isfinite(constants))
-        return self._largest(x, axis)
+        value = u.max(axis)
+        radius = np.fmax(r - (np.expand_dims(value, axis) - u), 0).max(axis)
+        return self._make(value, radius, origin.max(axis), lost=np.isnan(value))
 
     def matmul(self, a: Array, b: Array) -> Array:
         (u, r, i), (v, s, j) = (map(np.ascontiguousarray, _parts(x)) for x in (a, b))
@@ -192,11 +206,12 @@ class Balls(Symbolic):
             radius += _TINY * (small & (np.sign(abs(u) + r) @ np.sign(abs(v) + s) > 0))
         unsure = (np.isinf(u).any() and _near_zero(b).any()) or (np.isinf(v).any() and _near_zero(a).any())
         origin = np.maximum(i.max(-1, keepdims=True, initial=0), j.max(-2, keepdims=True, initial=0))
-        return self._make(value, radius, origin, "0 times infinity, or inf - inf,", unsure and ~np.isfinite(value))
+        return self._make(value, radius, origin, "0 times infinity, or inf - inf,", ~np.isfinite(value) & unsure)
 
     def compare(self, name: str, a: Array, b: Array) -> Array:
         (u, r, i), (v, s, j) = _parts(a), _parts(b)
         self._note_pair(name, a, b)
+        self.has_left_range |= self._narrow and bool(np.any((u == 0) & (i > _TENSOR) | (v == 0) & (j > _TENSOR)))
         twins = (u == v) & (r == s) & (r < np.inf)  # the same computation twice
         self.is_blurred |= bool(np.any((abs(u - v) <= r + s) & (r + s > 0) & ~twins & (np.maximum(i, j) > _CONSTANT)))
         return FUNCTIONS[name](u, v)
@@ -211,8 +226,8 @@ class Balls(Symbolic):
 
     def _note_edge(self, test: str, x: Array) -> None:
         if not self.in_formula:
-            live = (x["origin"] >= _TENSOR) & np.isfinite(x["value"]) & np.isfinite(x["radius"])
-            self.margins.note(Site(self.location, test, 0.0, False), x["value"][live])
+            u, r, origin = _parts(x)
+            self.margins.note(Site(self.location, test, 0.0, False), u[(origin >= _TENSOR) & np.isfinite(u + r)])
 
     def _note_pair(self, test: str, a: Array, b: Array) -> None:
         a, b = np.broadcast_arrays(a, b)
@@ -234,6 +249,7 @@ class Balls(Symbolic):
 
 
 def _parts(x: Array) -> tuple[Array, Array, Array]:
+    x = np.asarray(x).view(_PARTS)
     return x["value"], x["radius"], x["origin"]
 
 
@@ -243,9 +259,10 @@ def _difference(a: Array, b: Array) -> Array:
 
 def _near_zero(x: Array) -> Array:
     """Where the number may be 0, and may not be."""
-    return (abs(x["value"]) <= x["radius"]) & (x["radius"] > 0)
+    u, r, _ = _parts(x)
+    return (abs(u) <= r) & (r > 0)
 
 
 def _rounded(value: Array, radius: Array) -> Array:
     """The radius after a product, quotient or root. One of exact numbers that fits in fp32 was not rounded."""
-    return radius + abs(value) * _EPSILON * ((radius > 0) | (value != np.asarray(value).astype(np.float32)))
+    return radius + abs(value) * _EPSILON * ((radius > 0) | (value != value.astype(np.float32)))

@@ -6,7 +6,7 @@ reals; "log" is its inverse, with a bit for the sign. The other residue of eithe
 an identity between exponentials holds modulo P, one between logarithms holds modulo Q, and a false one holds in
 neither, but for a chance of roughly 1 in 10^6.
 
-Residues have no order. Each value therefore also carries a float64 `sample`, its value on one real input. That settles
+Residues have no order. Each value therefore also carries its float64 `value` on one real input. That settles
 maxima and comparisons, and stands for infinities and NaN.
 """
 
@@ -24,7 +24,8 @@ from .symbolic import Symbolic
 Q = 2_097_143
 P = 2 * Q + 1
 _DOT_LENGTH = 512  # this many products of residues still add up exactly in float64
-_DTYPE = np.dtype([("p", "i8"), ("q", "i8"), ("sample", "f8"), ("odd", "i8")])
+_PARTS = np.dtype([("p", "i8"), ("q", "i8"), ("value", "f8"), ("odd", "i8")])
+_DTYPE = np.dtype((np.void, _PARTS.itemsize))  # numpy moves plain bytes ten times as fast as records
 
 
 @cache
@@ -40,10 +41,14 @@ def _tables() -> tuple[np.ndarray, np.ndarray]:
     return powers, logarithms
 
 
-def _make(p: Any, q: Any, sample: Any, odd: Any = 0) -> np.ndarray:
-    x = np.empty(np.shape(sample), _DTYPE)
-    x["p"], x["q"], x["sample"], x["odd"] = p % P, q % Q, sample, odd
-    return x
+def _make(p: Any, q: Any, value: Any, odd: Any = 0) -> np.ndarray:
+    x = np.empty(np.shape(value), _PARTS)
+    x["p"], x["q"], x["value"], x["odd"] = p % P, q % Q, value, odd
+    return x.view(_DTYPE)
+
+
+def _open(x: Array) -> Array:
+    return np.asarray(x).view(_PARTS)
 
 
 def _power(base: Any, exponent: Any, modulus: int) -> np.ndarray:
@@ -72,9 +77,12 @@ class Field(Symbolic):
         """Whether a NaN was compared or made an integer. It may stand for garbage, which could give any result."""
         super().__init__()
 
-    def _fresh(self, sample: Any) -> np.ndarray:
-        shape = np.shape(sample)
-        return _make(self._random.integers(1, P, shape), self._random.integers(1, Q, shape), sample)
+    def opened(self, x: Array) -> Array:
+        return _open(x)
+
+    def _fresh(self, value: Any) -> np.ndarray:
+        shape = np.shape(value)
+        return _make(self._random.integers(1, P, shape), self._random.integers(1, Q, shape), value)
 
     def numbers(self, values: np.ndarray) -> Array:
         fraction, exponent = np.frexp(np.where(np.isfinite(values), values, 0))
@@ -90,59 +98,72 @@ class Field(Symbolic):
         return self._fresh(near)
 
     def add(self, a: Array, b: Array) -> Array:
-        return _make(a["p"] + b["p"], a["q"] + b["q"], a["sample"] + b["sample"], a["odd"] ^ b["odd"])
+        a, b = _open(a), _open(b)
+        return _make(a["p"] + b["p"], a["q"] + b["q"], a["value"] + b["value"], a["odd"] ^ b["odd"])
 
     def neg(self, x: Array) -> Array:
-        return _make(-x["p"], -x["q"], -x["sample"], x["odd"])
+        x = _open(x)
+        return _make(-x["p"], -x["q"], -x["value"], x["odd"])
 
     def mul(self, a: Array, b: Array) -> Array:
-        return _make(a["p"] * b["p"], a["q"] * b["q"], a["sample"] * b["sample"], a["odd"] ^ b["odd"])
+        a, b = _open(a), _open(b)
+        return _make(a["p"] * b["p"], a["q"] * b["q"], a["value"] * b["value"], a["odd"] ^ b["odd"])
 
     def inverse(self, x: Array) -> Array:
-        finite = np.isfinite(x["sample"])
-        return _make(_power(x["p"], -1, P) * finite, _power(x["q"], -1, Q) * finite, 1 / x["sample"])
+        x = _open(x)
+        finite = np.isfinite(x["value"])
+        return _make(_power(x["p"], -1, P) * finite, _power(x["q"], -1, Q) * finite, 1 / x["value"])
 
     def exp(self, x: Array) -> Array:
-        alive = x["sample"] != -np.inf
+        x = _open(x)
+        alive = x["value"] != -np.inf
         p = _tables()[0][x["q"]] * (1 - 2 * x["odd"])
-        return _make(p * alive, (1 + _hash(x["q"], "exp")) * alive, np.exp(x["sample"]))
+        return _make(p * alive, (1 + _hash(x["q"], "exp")) * alive, np.exp(x["value"]))
 
     def log(self, x: Array) -> Array:
+        x = _open(x)
         logarithm = _tables()[1][x["p"]]
-        return _make(_hash(logarithm, "log"), logarithm >> 1, np.log(x["sample"]), logarithm & 1)
+        return _make(_hash(logarithm, "log"), logarithm >> 1, np.log(x["value"]), logarithm & 1)
 
     def opaque(self, name: str, x: Array) -> Array:
+        x = _open(x)
         residue = _hash(x["p"], name)
-        return _make(residue, residue, FUNCTIONS[name](x["sample"]))
+        return _make(residue, residue, FUNCTIONS[name](x["value"]))
 
     def max(self, a: Array, b: Array) -> Array:
-        return np.where((a["sample"] >= b["sample"]) | np.isnan(a["sample"]), a, b)
+        u, v = _open(a)["value"], _open(b)["value"]
+        return np.where((u >= v) | np.isnan(u), a, b)
 
     def reduce(self, name: str, x: Array, axis: int) -> Array:
         if name == "add":
-            return _make(x["p"].sum(axis), x["q"].sum(axis), x["sample"].sum(axis), x["odd"].sum(axis) & 1)
-        return np.take_along_axis(x, x["sample"].argmax(axis, keepdims=True), axis).squeeze(axis)
+            x = _open(x)
+            return _make(x["p"].sum(axis), x["q"].sum(axis), x["value"].sum(axis), x["odd"].sum(axis) & 1)
+        return np.take_along_axis(x, _open(x)["value"].argmax(axis, keepdims=True), axis).squeeze(axis)
 
     def matmul(self, a: Array, b: Array) -> Array:
+        a, b = _open(a), _open(b)
+
         def product(name: str, part: slice = slice(None)) -> np.ndarray:
             return a[name][..., part].astype(float) @ b[name][..., part, :].astype(float)
 
         parts = [slice(k, k + _DOT_LENGTH) for k in range(0, a.shape[-1], _DOT_LENGTH)]
         p, q = (sum(product(name, part).astype(np.int64) for part in parts) for name in "pq")
-        return _make(p, q, product("sample"))
+        return _make(p, q, product("value"))
 
     def compare(self, name: str, a: Array, b: Array) -> Array:
-        self.has_doubt |= bool(np.isnan(a["sample"]).any() or np.isnan(b["sample"]).any())
-        return FUNCTIONS[name](a["sample"], b["sample"])
+        a, b = _open(a), _open(b)
+        self.has_doubt |= bool(np.isnan(a["value"]).any() or np.isnan(b["value"]).any())
+        return FUNCTIONS[name](a["value"], b["value"])
 
     def concrete(self, x: Array, dtype: np.dtype) -> Array:
+        x = _open(x)
         self.used.add("concrete")
-        self.has_doubt |= bool(np.isnan(x["sample"]).any())
-        return np.asarray(x["sample"]).astype(dtype)
+        self.has_doubt |= bool(np.isnan(x["value"]).any())
+        return np.asarray(x["value"]).astype(dtype)
 
 
 def agree(a: Array, b: Array) -> np.ndarray:
-    """Where the two pass the exact test, and are close on the real input too."""
-    finite = np.abs(b["sample"][np.isfinite(b["sample"])])
-    close = np.isclose(a["sample"], b["sample"], rtol=1e-6, atol=1e-6 * finite.max(initial=1e-3))
-    return close & ((a["p"] == b["p"]) | (a["q"] == b["q"]) | np.isinf(b["sample"]))
+    """Where two opened arrays pass the exact test, and are close on the real input too."""
+    finite = np.abs(b["value"][np.isfinite(b["value"])])
+    close = np.isclose(a["value"], b["value"], rtol=1e-6, atol=1e-6 * finite.max(initial=1e-3))
+    return close & ((a["p"] == b["p"]) | (a["q"] == b["q"]) | np.isinf(b["value"]))

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -69,6 +69,10 @@ class Symbolic(ABC):
     def opaque(self, name: str, x: Array) -> Array:
         """A function of which nothing is known but that equal arguments give equal results."""
 
+    def opened(self, x: Array) -> Array:
+        """The numbers with their parts by name, if they have parts."""
+        return x
+
     def min(self, a: Array, b: Array) -> Array:
         return self.neg(self.max(self.neg(a), self.neg(b)))
 
@@ -99,8 +103,9 @@ class Symbolic(ABC):
     def dot(self, a: Array, b: Array, c: Array, tf32: bool) -> Array:
         return self.add(self.matmul(a, b), c)
 
-    def function(self, name: str, location: Location | None) -> Callable[..., Array]:
-        functions: dict[str, Callable[..., Array]] = {
+    @cached_property
+    def _functions(self) -> dict[str, Callable[..., Array]]:
+        return {
             **{name: getattr(self, name) for name in ("add", "neg", "mul", "exp", "log", "max", "min")},
             **{name: partial(self.compare, name) for name in ("eq", "lt", "le", "gt", "ge")},
             **{name: partial(self.opaque, name) for name in ("sqrt", "tanh", "erf", "sin", "cos", "floor", "ceil")},
@@ -116,9 +121,11 @@ class Symbolic(ABC):
             "maximum": self.max,
             "minimum": self.min,
         }
-        if name not in functions:
+
+    def function(self, name: str, location: Location | None) -> Callable[..., Array]:
+        if name not in self._functions:
             raise Unsupported(f"the function {name} " + ("runs on floats only" if name in FUNCTIONS else "is unknown"))
-        return partial(self._apply, name, location, functions[name])
+        return partial(self._apply, name, location, self._functions[name])
 
     def reduction(self, name: str, location: Location | None) -> Callable[[Array, int], Array]:
         return partial(self._apply, name, location, partial(self.reduce, name))

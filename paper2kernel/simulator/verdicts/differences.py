@@ -80,10 +80,10 @@ def failure(run: Run, message: str, difference: Difference | None = None) -> Ver
     for position, x in run.unknowns.items():
         values = x["value"]
         if difference and values.size > 16 and values.shape == run.outputs[difference.name].shape:
-            lines.append(f"input {position}{list(difference.place)} = {values[difference.place]:.7g}, among")
+            lines.append(f"input {position}{list(difference.place)} is {values[difference.place]:.7g}, among")
         text = np.array2string(values.ravel(), 10**6, threshold=16, separator=", ", formatter={"all": "{:.7g}".format})
         if lines[-1].endswith(", among"):
             lines[-1] += f" {text}"
         else:
-            lines.append(f"input {position}{', flattened,' * (values.ndim > 1)} = {text}")
+            lines.append(f"input {position}{', flat' * (values.ndim > 1)}: {text}")
     return Verdict("failed", "\n".join(lines), run.concrete_inputs())

@@ -50,7 +50,7 @@ class Draws:
 
     def _given(self, key: str) -> np.ndarray:
         values = self._tensors[key].detach().double().numpy()
-        return np.where(np.isfinite(values), values, self.ordinary.values[key])
+        return np.where(np.isnan(values), self._normal(key), np.where(np.isinf(values), 0, values))  # runs keep ±inf
 
     def generic(self) -> Iterator[Draw]:
         """Inputs with no ties, for a formula that has a value on only some."""

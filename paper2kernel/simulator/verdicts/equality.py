@@ -1,5 +1,6 @@
 """The verdict `equal`. Exact forms or residues can show that it holds; only a counterexample shows that it does not."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ def run_in_the_field(case: Case) -> Run:
     """On the first input at which the formula has a value, if there is one."""
     for draw in case.draws.generic():
         run = Run(case, Field(case.seed, draw.values))
-        if run.obstacle or not any(np.isnan(x["sample"]).any() for x in run.expected.values() if x.dtype.names):
+        if run.obstacle or not any(np.isnan(x["value"]).any() for x in run.expected.values() if x.dtype.names):
             break
     return run
 
@@ -40,15 +41,18 @@ def equality(case: Case, run: Run, search: Search) -> Verdict:
     domain = run.domain
     element = _first_open(run)
     if element:
-        search.explore(more=[*case.draws.generic(), *map(case.draws.random, range(1, _ATTEMPTS))])
-    elif domain.is_partial if isinstance(domain, Exact) else domain.used - _SMOOTH:
         search.explore()
+        search.attempt_all(chain(case.draws.generic(), map(case.draws.random, range(1, _ATTEMPTS))))
+    elif isinstance(domain, Exact) and domain.is_partial:
+        search.explore()
+    elif isinstance(domain, Field) and domain.used - _SMOOTH:  # else the residues speak for every input
+        search.explore(ordinary=run)
     if "equal" in search.failures:
         return search.failures["equal"]
     if element:
         return Verdict("undecided", run.describe(element.name, element.place, _why_open(element, run, search)))
     if isinstance(domain, Field):
-        also = f"; within a millionth of it on {search.count - 1} hard inputs" * (search.count > 1)
+        also = f"; within a millionth of it on {search.count} hard inputs" * bool(search.count)
         return Verdict("passed", f"equal to the formula in a randomised test with no rounding, at these shapes{also}")
     assert isinstance(domain, Exact)
     if domain.doubt:
@@ -63,12 +67,12 @@ def _first_open(run: Run) -> _Open | None:
     for name, expected in run.expected.items():
         actual = run.results[name]
         if name not in run.integer_outputs and isinstance(run.domain, Exact):
-            for place in np.ndindex(actual.shape):
-                if isinstance(expected[place], Undefined):
-                    return _Open(name, place, f"cannot be compared: the formula for it holds {expected[place]}")
-                if isinstance(actual[place], Undefined):
-                    return _Open(name, place, f"may have no value, though no input shows it: it holds {actual[place]}")
-                if not same(actual[place], expected[place]):
+            for (place, a), b in zip(np.ndenumerate(actual), expected.flat, strict=True):
+                if isinstance(b, Undefined):
+                    return _Open(name, place, f"cannot be compared: the formula for it holds {b}")
+                if isinstance(a, Undefined):
+                    return _Open(name, place, f"may have no value, though no input shows it: it holds {a}")
+                if not same(a, b):
                     return _Open(name, place)
         elif len(wrong := np.argwhere(actual != expected if name in run.integer_outputs else ~agree(actual, expected))):
             return _Open(name, tuple(wrong[0].tolist()))

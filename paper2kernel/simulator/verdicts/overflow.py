@@ -1,17 +1,20 @@
 """The verdict `stable`. It passes by a certificate, and fails by an input on which fp32's range spoils a result."""
 
+import math
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from ..numbers.balls import Balls
 from ..numbers.exact import Exact, Undefined
 from .differences import cause, failure, first_difference, shown, typical_size
+from .draws import Draw
 from .report import Verdict
 from .runs import Case, Run
 from .safety import STOPPED
 
-_SIZES = (20.0, 300.0, 1e4)  # of inputs: products of two, then single ones, then small multiples pass fp32's range
+_LARGE, _BISECTIONS = 1e4, 8
 _CERTIFIED = "no exponential can overflow to any harm, and no sum of them that is divided by can underflow to 0"
 
 
@@ -46,18 +49,35 @@ def stability(case: Case, run: Run) -> Verdict:
 
 
 def _witness(case: Case) -> Verdict | None:
+    """Make the input large; and if it is then too large for float64 to tell the truth, bisect."""
     case = replace(case, formula=None)
     sizes = typical_size(Run(case, Balls(case.draws.ordinary.values, strict=False)).results)
-    for draw in (family(sign * t) for t in _SIZES for family in case.draws.families(level=False) for sign in (1, -1)):
-        narrow, wide = (Balls(draw.values, strict=False, narrow=narrow) for narrow in (True, False))
-        run = Run(case, narrow)
-        if run.error or not narrow.has_left_range or narrow.is_blurred:
-            continue
-        truth = Run(case, wide)
-        if not (truth.error or wide.is_blurred) and (found := first_difference(run.results, truth.results, sizes)):
-            name, place, _ = found
-            values = f"is {shown(run.results[name][place])} in fp32 on {draw.name}, but"
-            problem = f"{values} {shown(truth.results[name][place])} over the reals"
-            problem += f"\nIt depends on {reason}" if (reason := cause(run, found)) else ""
-            return failure(run, run.describe(name, place, problem), found)
+    for family, sign in product(case.draws.families(level=False), (1, -1)):
+        low, high, size = 1.0, _LARGE, _LARGE
+        for _ in range(_BISECTIONS):
+            failed, is_too_large = _harm(case, family(sign * size), sizes)
+            if failed:
+                return failed
+            low, high = (low, size) if is_too_large else (size, high)
+            if low == high:
+                break
+            size = math.sqrt(low * high)
     return None
+
+
+def _harm(case: Case, draw: Draw, sizes: dict[str, float]) -> tuple[Verdict | None, bool]:
+    """The failure on this input, if there is one, and whether the true results were out of reach."""
+    narrow, wide = (Balls(draw.values, strict=False, narrow=narrow) for narrow in (True, False))
+    run = Run(case, narrow)
+    if run.error or not narrow.has_left_range:
+        return None, False
+    truth = Run(case, wide)
+    if truth.error or narrow.is_blurred or wide.is_blurred:
+        return None, True
+    if not (found := first_difference(run.results, truth.results, sizes)):
+        return None, any(np.isinf(x["radius"]).any() for x in truth.results.values() if x.dtype.names)
+    name, place, _ = found
+    problem = f"is {shown(run.results[name][place])} in fp32 on {draw.name}"
+    problem += f", but {shown(truth.results[name][place])} over the reals"
+    problem += f"\nIt depends on {reason}" if (reason := cause(run, found)) else ""
+    return failure(run, run.describe(name, place, problem), found), False

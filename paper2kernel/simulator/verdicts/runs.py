@@ -110,7 +110,7 @@ class Run:
             raise TypeError("the launcher must return its output tensor, or a tuple or dict of them")
         for name, tensor in self.outputs.items():
             if tensor.is_floating_point():
-                self.results[name] = self.shadow.read(tensor).values
+                self.results[name] = self.domain.opened(self.shadow.read(tensor).values)
             else:
                 self.results[name] = _exactly(tensor).reshape(tensor.shape)
                 self.integer_outputs.add(name)
@@ -138,7 +138,7 @@ class Run:
         if isinstance(x, Scalar):
             return Reals(self.domain, self.domain.scalar(f"input {position}", argument))
         if isinstance(x, torch.Tensor) and x.is_floating_point():
-            self.unknowns[position] = (symbols := self.shadow.read(x)).values
+            self.unknowns[position] = self.domain.opened((symbols := self.shadow.read(x)).values)
             return symbols
         return x.numpy().copy() if isinstance(x, torch.Tensor) else x
 
@@ -155,11 +155,11 @@ class Run:
                 if max(map(abs, self.results[name].flat), default=0) > 2**24:
                     raise Unsupported(f"{name} has integers beyond 2²⁴, which a formula on reals would round")
                 self.integer_outputs.remove(name)
-                self.results[name] = self.domain.numbers(self.results[name].astype(float))
+                self.results[name] = self.domain.opened(self.domain.numbers(self.results[name].astype(float)))
             values = _exactly(value) if name in self.integer_outputs else Reals.of(self.domain, value).values
             if values.shape != tensor.shape:
                 raise ValueError(f"{name} has shape {tuple(tensor.shape)}, but the formula gives {values.shape}")
-            self.expected[name] = values
+            self.expected[name] = values if name in self.integer_outputs else self.domain.opened(values)
 
     def describe(self, name: str, index: tuple[int, ...], problem: str) -> str:
         """The element, what is wrong with it, and the store that it came from."""

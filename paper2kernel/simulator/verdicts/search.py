@@ -19,7 +19,7 @@ from .safety import safety
 
 _CONSTANTS = 16  # to go around
 _AIMED = 64  # runs in search of the outcomes that are left
-_SMALL_WORK = 2e7  # in all, after which only a constant other than 0 is still aimed at
+_SMALL_WORK = 3e6  # in all, after which only a constant other than 0 is still aimed at
 _STEPS = 8
 
 
@@ -72,16 +72,20 @@ class Search:
         self.count = 0
         self.has_rounded_constant = False
 
-    def explore(self, more: Iterable[Draw] = ()) -> None:
-        """Try an ordinary input and the hard ones, then aim at each constant and each outcome not seen, then `more`."""
+    def explore(self, ordinary: Run | None = None) -> None:
+        """Try the hard inputs, then aim at each constant and at each outcome that has not been seen.
+
+        An ordinary input goes first, unless the field has passed one in the run given.
+        """
         draws = self._case.draws
-        self.attempt_all([draws.ordinary, *draws.hard()])
+        if ordinary:
+            self._sizes = typical_size(ordinary.expected)
+        self.attempt_all(draws.hard() if ordinary else [draws.ordinary, *draws.hard()])
         constants = self._margins.constants()
         for c in [c for c in constants if c][:_CONSTANTS]:  # the hard inputs have been around 0
             reach = min([abs(c) / 2, *(abs(c - other) for other in constants if other != c)])
             self.attempt_all(draws.around(c, reach))
         self._aim_at_the_rest()
-        self.attempt_all(more)
 
     def attempt_all(self, draws: Iterable[Draw]) -> None:
         """Run on each input, unless something has failed."""
@@ -95,7 +99,7 @@ class Search:
         domain = Balls(draw.values, strict=not draw.is_ordinary, work_limit=self._work_limit)
         run = Run(self._case, domain)
         self._seen[key], self._work = domain.margins, self._work + domain.work
-        self._work_limit = min(self._work_limit, 20 * domain.work + _SMALL_WORK)
+        self._work_limit = min(self._work_limit, 20 * domain.work + 10 * _SMALL_WORK)
         self.has_rounded_constant |= domain.has_rounded_constant
         self.gaps = dict.fromkeys(run.audit.gaps, draw) | self.gaps
         if not (domain.is_blurred or isinstance(run.error, Unsupported)):

@@ -22,6 +22,7 @@ _PARTS = np.dtype([("value", "f8"), ("radius", "f8"), ("origin", "i8")])
 _CONSTANT, _SCALAR, _TENSOR = range(3)  # origins; each greater one is the number of a fault that the value came through
 _EPSILON, _TINY, _HUGE = 2.0**-51, 1e-150, 1e150  # no product of two known values leaves float64's range
 _OVERFLOW, _UNDERFLOW = 88.73, -104  # the exponents between which fp32 holds an exponential
+_SPARE_STEPS = 5000
 _OVERHEAD = 1000  # the cost of an operation, in elements
 
 
@@ -32,15 +33,16 @@ class Balls(Symbolic):
         samples: The value of each array of unknowns.
         strict: A formula has no value where it divides by 0 or takes the logarithm of 0.
         narrow: Exponentials overflow and underflow as fp32's do.
-        work_limit: For loops that some inputs never leave.
+        like: The domain of another run. This one gives up if it takes far more steps, as in a loop that never ends.
     """
 
     dtype = np.dtype((np.void, _PARTS.itemsize))  # as in the field, for speed
 
     def __init__(
-        self, samples: Mapping[str, np.ndarray], strict: bool, narrow: bool = False, work_limit: float = math.inf
+        self, samples: Mapping[str, np.ndarray], strict: bool, narrow: bool = False, like: Symbolic | None = None
     ) -> None:
-        self._samples, self._strict, self._narrow, self._work_limit = samples, strict, narrow, work_limit
+        self._samples, self._strict, self._narrow = samples, strict, narrow
+        self._step_limit = 10 * like.steps + _SPARE_STEPS if like else math.inf
         self._faults: dict[tuple[str, Location | None], int] = {}
         self.work = 0
         self.margins = Margins()
@@ -68,7 +70,7 @@ class Balls(Symbolic):
         """A NaN that is new gets the `fault`. Nothing is known of the lanes that are `lost`."""
         x = np.empty(np.shape(value), _PARTS)
         self.work += x.size + _OVERHEAD
-        if self.work > self._work_limit:
+        if self.steps > self._step_limit:
             raise Unsupported("the kernel runs far longer on this input than on others")
         known = np.asarray(abs(value) + radius < _HUGE)
         if not known.all() or (lost is not False and lost.any()):

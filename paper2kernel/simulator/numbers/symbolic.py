@@ -24,6 +24,7 @@ class Symbolic(ABC):
         self.location: Location | None = None
         """The source line of the operation in progress."""
         self.in_formula = False
+        self.steps = 0
         self.used: set[str] = set()
         """The names of the functions applied so far."""
         self.log2e = self.positive_unknown("log2(e)", LOG2E)
@@ -132,5 +133,6 @@ class Symbolic(ABC):
 
     def _apply(self, name: str, location: Location | None, function: Callable[..., Array], *operands: Any) -> Array:
         self.location = location
+        self.steps += 1
         self.used.add(name)
         return function(*operands)

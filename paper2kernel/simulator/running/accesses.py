@@ -41,7 +41,7 @@ def load(op: Operation, domain: Domain) -> Callable[..., Array]:
         if other is None and mask is not None:
             other = no_other(memory)
         if memory.audit:
-            memory.audit.hints.access(addresses, mask, shape, pointer.dtype.itemsize)
+            addresses = memory.audit.hints.accessed(addresses, mask, shape, pointer.dtype.itemsize)
         active = _active(addresses, mask, shape)
         if not active.size:
             return expand(other, shape)
@@ -63,7 +63,7 @@ def store(op: Operation, domain: Domain) -> Callable[..., None]:
     def run(memory: Memory, addresses: Array, values: Array, mask: Array | None = None) -> None:
         mask = _lanes(mask, pointer.shape)
         if memory.audit:
-            memory.audit.hints.access(addresses, mask, pointer.shape, pointer.dtype.itemsize)
+            addresses = memory.audit.hints.accessed(addresses, mask, pointer.shape, pointer.dtype.itemsize)
         active = _active(addresses, mask, pointer.shape)
         if active.size:
             data, offsets = memory.resolve("store", active, pointer, op.location)

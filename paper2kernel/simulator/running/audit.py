@@ -25,11 +25,11 @@ Filler = Callable[[tuple[int, ...]], np.ndarray]
 class Audit:
     """Kept during one run of a launcher. A gap with no filler holds undefined floats, or integers that are 0."""
 
-    def __init__(self, fillers: Mapping[Gap, Filler]) -> None:
+    def __init__(self, fillers: Mapping[Gap, Filler], trusts_hints: bool) -> None:
         self._fillers = fillers
         self.gaps: dict[Gap, None] = {}
         """Those met so far, in order."""
-        self.hints = Hints()
+        self.hints = Hints(trusts_hints)
         self.branches: defaultdict[Location | None, set[bool]] = defaultdict(set)
         """What the condition of each `if` has been."""
 

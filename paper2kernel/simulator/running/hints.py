@@ -5,8 +5,6 @@ each group of c is one value. Divisibility d: the first of each contiguous group
 bytes.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ..errors import Location
@@ -19,13 +17,16 @@ _VECTOR = 16  # bytes in the widest access, beyond which a pointer's alignment g
 class Hints:
     """The false hints of one run.
 
-    Kernels often claim contiguity for indices that wrap around at a ragged edge. That does harm only where the
-    compiler could turn it into one vector access, so it is `idle` until such an access is seen.
+    Kernels often claim contiguity for indices that wrap around at a ragged edge, and then discard those lanes. So such
+    a claim is only `doubtful`. In a `trusting` run, accesses are vectorised on its word, to see if that does harm.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, trusting: bool) -> None:
+        self._trusting = trusting
         self.false: dict[Location | None, str] = {}
-        self.idle: dict[Location | None, str] = {}
+        self.doubtful: dict[Location | None, str] = {}
+        self.exploitable: dict[Location | None, None] = {}
+        """The doubtful ones that let an access be vectorised across a break."""
         self._broken: dict[tuple[Location | None, bytes], tuple[np.ndarray, int]] = {}
 
     def begin_program(self) -> None:
@@ -48,7 +49,7 @@ class Hints:
         lengths = claims.get("contiguity") or [_contiguity(values, axis, unit) for axis in range(values.ndim)]
         for axis, length in enumerate(lengths):
             if (np.diff(_groups(values, axis, length)) != unit).any():
-                self.idle.setdefault(where, f"tl.max_contiguous says that groups of {length} count up; they do not")
+                self.doubtful.setdefault(where, f"tl.max_contiguous says that groups of {length} count up; they do not")
                 for steps in np.unique(np.diff(_groups(values, axis, values.shape[axis])) // unit, axis=0):
                     self._broken[where, steps.tobytes()] = steps, length
         firsts = values[tuple(slice(None, None, length) for length in lengths)]
@@ -58,15 +59,18 @@ class Hints:
                 found = found if itemsize else str(stray[0])
                 self.false.setdefault(where, f"tl.multiple_of says {divisor} of {found}")
 
-    def access(self, addresses: Array, mask: Array | None, shape: tuple[int, ...], itemsize: int) -> None:
-        """See whether a load or store could be vectorised on the word of a false `tl.max_contiguous`."""
+    def accessed(self, addresses: Array, mask: Array | None, shape: tuple[int, ...], itemsize: int) -> Array:
+        """The addresses that a load or store touches."""
         for (where, _), (steps, length) in self._broken.items():
             for axis in (axis for axis, size in enumerate(shape) if size == len(steps) + 1):
                 lines = _groups(expand(addresses, shape), axis, shape[axis])
                 active = _groups(expand(np.True_ if mask is None else mask, shape), axis, shape[axis])
                 follows_the_hinted = (np.diff(lines) == steps * itemsize).all(1).any()
-                if follows_the_hinted and any(_torn_vectors(lines, active, length, itemsize)):
-                    self.false.setdefault(where, f"{self.idle[where]}, and an access may be vectorised across the gap")
+                if follows_the_hinted and ((vectors := _vectorised(lines, active, length, itemsize)) != lines).any():
+                    self.exploitable[where] = None
+                    if self._trusting:
+                        return np.moveaxis(vectors.reshape(*shape[:axis], *shape[axis + 1 :], -1), -1, axis)
+        return addresses
 
 
 def _groups(values: np.ndarray, axis: int, length: int) -> np.ndarray:
@@ -81,10 +85,9 @@ def _contiguity(values: np.ndarray, axis: int, unit: int) -> int:
     return length
 
 
-def _torn_vectors(lines: np.ndarray, active: np.ndarray, length: int, itemsize: int) -> Iterator[bool]:
-    """For each width that alignment and the mask would allow, whether some vector's lanes are not adjacent."""
-    for width in (2, 4, 8, 16):
-        if width <= min(length, lines.shape[1], _VECTOR // itemsize):
-            vectors, used = lines.reshape(-1, width), active.reshape(-1, width)
-            if (used == used[:, :1]).all() and not (lines[:, ::length] % (width * itemsize)).any():
-                yield bool((np.diff(vectors[used[:, 0]]) != itemsize).any())
+def _vectorised(lines: np.ndarray, active: np.ndarray, length: int, itemsize: int) -> np.ndarray:
+    """The addresses in the widest vectors that the claim, the alignment and the mask allow."""
+    width = min(np.gcd(length, lines.shape[1]), _VECTOR // itemsize)
+    while width > 1 and (np.diff(active.reshape(-1, width)).any() or (lines[:, ::length] % (width * itemsize)).any()):
+        width //= 2
+    return (lines[:, ::width, None] + np.arange(width) * itemsize).reshape(lines.shape)

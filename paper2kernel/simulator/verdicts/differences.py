@@ -10,7 +10,7 @@ from .draws import Draw
 from .report import Verdict
 from .runs import Run
 
-TOLERANCE = 1e-6  # a branch may approximate, as softplus does by x above 20
+_TOLERANCE = 1e-6  # a branch may approximate, as softplus does by x above 20
 Results = Mapping[str, np.ndarray]
 
 
@@ -35,13 +35,15 @@ def comparable(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return actual["radius"] + expected["radius"] <= 1e-3 * (1 + abs(expected["value"]))
 
 
-def first_difference(actual: Results, expected: Results, sizes: Mapping[str, float]) -> Difference | None:
+def first_difference(
+    actual: Results, expected: Results, sizes: Mapping[str, float], tolerance: float = _TOLERANCE
+) -> Difference | None:
     """An element that is surely not the one expected. Integers must be equal, and an expected NaN allows all."""
     for name, b in expected.items():
         a = actual[name]
         if b.dtype.names:
             u, v, radius = a["value"], b["value"], a["radius"] + b["radius"]
-            allowed = radius + TOLERANCE * (np.nan_to_num(abs(v), posinf=0) + sizes.get(name, 0))
+            allowed = radius + tolerance * (np.nan_to_num(abs(v), posinf=0) + sizes.get(name, 0))
             wrong = ~np.isnan(v) & np.isfinite(radius) & (u != v) & ~(abs(u - v) <= allowed)
         else:
             wrong = np.asarray(a != b, bool)

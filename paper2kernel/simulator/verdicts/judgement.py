@@ -4,16 +4,17 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from ..numbers import algebra
 from ..numbers.exact import Exact
 from ..numbers.field import Field
-from . import gaps
+from . import reliance
 from .equality import equality, run_in_the_field
 from .overflow import is_spoilt, stability
 from .report import Mode, Verdict, worst
 from .runs import Case, Run
-from .safety import remarks, safety
+from .safety import overwritten, safety
 from .search import Coverage, Search
 
 
@@ -29,21 +30,34 @@ class Judgement:
 
 
 def judge(case: Case, mode: Mode, coverage: Coverage) -> Judgement:
+    """All the verdicts. `coverage` takes in the branches of every run."""
+    judged = _with_gaps(case, mode, coverage)
+    hints = judged.run.audit.hints
+    if hints.exploitable and "hints" not in judged.verdicts and (what := reliance.vectorising_changes(judged.case)):
+        claims = "\n".join(f"{hints.doubtful[where]}, at {where}" for where in hints.exploitable)
+        judged.verdicts["hints"] = Verdict("failed", f"{claims}\nAn access vectorised on that word changes {what}")
+    elif "hints" not in judged.verdicts:
+        judged.notes += [f"{claim}, at {where}\nNo harm was seen" for where, claim in hints.doubtful.items()]
+    return judged
+
+
+def _with_gaps(case: Case, mode: Mode, coverage: Coverage) -> Judgement:
     """Judge the case with its gaps undefined; then, if their contents may matter, find out which do."""
     first = _judge(case, mode, coverage)
     run, equal = first.run, first.verdicts["equal"]
-    met = dict.fromkeys(run.audit.gaps, case.draws.ordinary) | first.search.gaps
+    met = first.search.gaps | dict.fromkeys(run.audit.gaps)
     # An undefined float spoils whatever it reaches, unless it is compared. An integer cannot be undefined.
     floats_escape = equal.status != "passed" or (isinstance(run.domain, Field) and run.domain.has_doubt)
     suspects = [gap for gap in met if floats_escape or not gap.is_float]
     if run.obstacle or not suspects:
         return first
     masked, unwritten = ([gap for gap in suspects if gap.kind == kind] for kind in ("masked", "unwritten"))
-    draw = first.search.witness or met[suspects[-1]]
-    zeroed = replace(case, fillers=gaps.zeros(masked))
+    special = [first.search.witness, *(met[gap] for gap in suspects)]  # some gaps are met only in a rare branch
+    draws = list({draw.name: draw for draw in [*special, *islice(case.draws.generic(), 2)] if draw}.values())
+    zeroed = replace(case, fillers=reliance.zeros(masked))
 
     result = first
-    reached = gaps.first_to_reach(replace(case, fillers=gaps.zeros(unwritten)), masked, draw)
+    reached = reliance.first_to_reach(replace(case, fillers=reliance.zeros(unwritten)), masked, draws)
     if reached:
         result = _judge(zeroed, mode, coverage)
         gap, what = reached
@@ -52,7 +66,7 @@ def judge(case: Case, mode: Mode, coverage: Coverage) -> Judgement:
             f"{what} depends on masked lanes of a load with no `other`, at {gap.location}\n"
             "Triton leaves them undefined, though its code for NVIDIA zeroes them. The other verdicts take them as 0",
         )
-    if reached := gaps.first_to_reach(zeroed, unwritten, draw):
+    if reached := reliance.first_to_reach(zeroed, unwritten, draws):
         gap, what = reached
         reader = f"at {gap.location}" if gap.location else "by the launcher"
         result.verdicts["equal"] = Verdict("failed", f"{what} depends on memory that nothing wrote, read {reader}")
@@ -65,11 +79,13 @@ def _judge(case: Case, mode: Mode, coverage: Coverage) -> Judgement:
         coverage.absorb(first)
         if mode == "exact" and is_spoilt(first):
             run = Run(case, Exact(guarded=False))
-        search = Search(case, first.trace, coverage)
+        search = Search(case, first, coverage)
         verdicts = {"equal": equality(case, run, search)}
         if mode == "exact":
             verdicts["stable"] = stability(case, first)
-    return Judgement(case, first, search, worst(verdicts | safety(first), search.failures), remarks(first))
+    return Judgement(
+        case, first, search, worst(verdicts | safety(first), search.failures), overwritten(first) + search.abandoned
+    )
 
 
 @contextmanager

@@ -14,6 +14,8 @@ from .report import Verdict
 from .runs import Case, Run
 from .safety import STOPPED
 
+_HARM = 1e-2  # a relative error
+_REPRESENTABLE = 1e30
 _LARGE, _BISECTIONS = 1e4, 8
 _CERTIFIED = "no exponential can overflow to any harm, and no sum of them that is divided by can underflow to 0"
 
@@ -35,7 +37,7 @@ def stability(case: Case, run: Run) -> Verdict:
     undefined = [(name, place, x) for name, place, x in elements if isinstance(x, Undefined)]
     if (is_spoilt(run) or domain.faint) and (failed := _witness(case)):
         return failed
-    unproved = "No input that was tried shows any harm"
+    unproved = "No input that was tried spoils a result that fp32 could hold"
     for name, place, x in undefined:
         if x.is_unstable:
             return Verdict("undecided", run.describe(name, place, f"depends on {x}\n{unproved}"))
@@ -74,8 +76,11 @@ def _harm(case: Case, draw: Draw, sizes: dict[str, float]) -> tuple[Verdict | No
     truth = Run(case, wide)
     if truth.error or narrow.is_blurred or wide.is_blurred:
         return None, True
-    if not (found := first_difference(run.results, truth.results, sizes)):
-        return None, any(np.isinf(x["radius"]).any() for x in truth.results.values() if x.dtype.names)
+    floats = [x for x in truth.results.values() if x.dtype.names]
+    if any((np.nan_to_num(abs(x["value"]), posinf=0) > _REPRESENTABLE).any() for x in floats):  # no kernel could do it
+        return None, True
+    if not (found := first_difference(run.results, truth.results, sizes, _HARM)):
+        return None, any(np.isinf(x["radius"]).any() for x in floats)
     name, place, _ = found
     problem = f"is {shown(run.results[name][place])} in fp32 on {draw.name}"
     problem += f", but {shown(truth.results[name][place])} over the reals"

@@ -51,7 +51,7 @@ def padded(*shape: int, gap: int, dtype: torch.dtype = torch.float32) -> torch.T
 
 @dataclass(frozen=True)
 class Case:
-    """What `verify` was given, and what a GPU would settle by itself: the autotuners' choices, and any garbage."""
+    """What `verify` was given, and what a GPU would settle by itself: autotuning, garbage, and its use of hints."""
 
     launcher: Callable[..., Any]
     formula: Callable[..., Any] | None
@@ -60,6 +60,7 @@ class Case:
     draws: Draws
     plan: Plan = field(default_factory=Plan)
     fillers: Mapping[Gap, Filler] = field(default_factory=dict)
+    trusts_hints: bool = False
 
 
 class Run:
@@ -67,7 +68,7 @@ class Run:
 
     def __init__(self, case: Case, domain: Symbolic) -> None:
         self._inputs, self.domain, self.trace = case.inputs, domain, Trace()
-        self.audit, self.chooser, undo = Audit(case.fillers), Chooser(case.plan), Undo(case.inputs)
+        self.audit, self.chooser, undo = Audit(case.fillers, case.trusts_hints), Chooser(case.plan), Undo(case.inputs)
         self.shadow = Shadow(domain, self.audit, undo)
         self.machine = Machine(domain, self.shadow.contents, self.audit)
         self.error: SimulationError | None = None

@@ -17,17 +17,13 @@ def safety(run: Run) -> dict[str, Verdict]:
     return verdicts
 
 
-def remarks(run: Run) -> list[str]:
-    """What a right kernel may do on purpose, and a wrong one by mistake."""
+def overwritten(run: Run) -> list[str]:
+    """A note on each input that is written to, which a right kernel may do on purpose and a wrong one by mistake."""
     notes = []
     for position, writer in run.overwritten.items():
         returned = "in place" if position in run.returned else "and is not among the outputs, so nothing checks it"
         notes.append(f"input {position} is overwritten {returned}\nIt is written by {writer}")
-    hints = run.audit.hints
-    harmless = "No access was seen that the compiler could vectorise because of it"
-    return notes + [
-        f"{claim}, at {where}\n{harmless}" for where, claim in hints.idle.items() if where not in hints.false
-    ]
+    return notes
 
 
 def _in_bounds(run: Run) -> Verdict:

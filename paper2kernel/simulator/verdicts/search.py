@@ -56,13 +56,13 @@ class Coverage:
 class Search:
     """One case, run on balls at input after input until something fails."""
 
-    def __init__(self, case: Case, known: Trace, coverage: Coverage) -> None:
-        """`known` is a trace that has been judged already."""
+    def __init__(self, case: Case, known: Run, coverage: Coverage) -> None:
+        """`known` is a run that has been judged already."""
         self._case, self._known, self._coverage = case, known, coverage
         self._margins = Margins()
         self._seen: dict[int, Margins] = {}
         self._sizes: dict[str, float] = {}
-        self._work, self._work_limit = 0, math.inf
+        self._work = 0
         self.failures: dict[str, Verdict] = {}
         self.witness: Draw | None = None
         self.gaps: dict[Gap, Draw] = {}
@@ -70,6 +70,8 @@ class Search:
         self.compared: dict[str, np.ndarray] = {}
         """For each element of each output, on how many inputs it was seen to agree with the formula."""
         self.count = 0
+        self.abandoned: list[str] = []
+        """A note on each input that the simulator could not run to the end."""
         self.has_rounded_constant = False
 
     def explore(self, ordinary: Run | None = None) -> None:
@@ -96,13 +98,15 @@ class Search:
         key = hash(tuple(values.tobytes() for values in draw.values.values()))
         if key in self._seen or self.witness:
             return self._seen.get(key, Margins())
-        domain = Balls(draw.values, strict=not draw.is_ordinary, work_limit=self._work_limit)
+        like = None if self._case.plan.extra_timings else self._known.domain  # timing takes many more steps
+        domain = Balls(draw.values, strict=not draw.is_ordinary, like=like)
         run = Run(self._case, domain)
         self._seen[key], self._work = domain.margins, self._work + domain.work
-        self._work_limit = min(self._work_limit, 20 * domain.work + 10 * _SMALL_WORK)
         self.has_rounded_constant |= domain.has_rounded_constant
         self.gaps = dict.fromkeys(run.audit.gaps, draw) | self.gaps
-        if not (domain.is_blurred or isinstance(run.error, Unsupported)):
+        if isinstance(run.error, Unsupported):
+            self.abandoned.append(f"not tested on {draw.name}: {run.error}")
+        elif not domain.is_blurred:
             self.count += 1
             self._margins.absorb(domain.margins)
             self._coverage.absorb(run)
@@ -110,7 +114,7 @@ class Search:
         return domain.margins
 
     def _judge(self, run: Run, draw: Draw) -> None:
-        if not _same_accesses(run.trace, self._known) or run.error or run.audit.hints.false:
+        if not _same_accesses(run.trace, self._known.trace) or run.error or run.audit.hints.false:
             for name, verdict in safety(run).items():
                 if verdict.status == "failed":
                     self.failures.setdefault(name, failure(run, f"on {draw.name}, {verdict.message}"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from typing import Any, get_args
 
 import numpy as np
@@ -73,8 +74,8 @@ def _with_every_configuration(
     for judged, extra in (first, 1), (sparsest, 2):
         if not any(verdict.status == "failed" for verdict in verdicts.values()):
             timed = replace(judged.case, plan=judged.case.plan._replace(extra_timings=extra))
-            search = Search(timed, judged.run.trace, Coverage())
-            search.attempt_all([case.draws.ordinary, next(case.draws.hard()), *list(case.draws.generic())[1:2]])
+            search = Search(timed, judged.run, Coverage())
+            search.attempt_all(islice(case.draws.generic(), 2))
             advice = "\nThat is on the first call, when the autotuner times its configurations on your tensors"
             advice += ": see its `reset_to_zero` and `restore_value`"
             verdicts = worst(verdicts, {name: _extended(v, advice) for name, v in search.failures.items()})
@@ -84,8 +85,11 @@ def _with_every_configuration(
         doubted = {name: v for name, v in verdicts.items() if v.status == "failed"}
         verdicts |= {name: replace(_extended(v, unknown), status="undecided") for name, v in doubted.items()}
     if chooser.combines_all:
-        return verdicts, [*notes, f"every choice that autotuning could make was run: {len(plans)} distinct"]
-    return verdicts, [*notes, "each autotuned kernel ran with each of its configurations, but not in all combinations"]
+        return verdicts, [*notes, f"autotuning: every distinct choice was run, {len(plans)} in all"]
+    return verdicts, [
+        *notes,
+        "autotuning: each kernel ran with each of its configurations, but not in all combinations",
+    ]
 
 
 def _fails(judged: Judgement) -> bool:

@@ -263,6 +263,22 @@ def test_an_autotuned_kernel_runs_its_first_configuration():
     assert y.tolist() == [1, 1, 0, 0]
 
 
+STEP = tl.constexpr(1.0)
+
+
+def test_a_global_that_has_changed_is_an_error_as_on_a_gpu(monkeypatch):
+    @triton.jit
+    def fill(Y):
+        tl.store(Y, STEP)
+
+    with simulate():
+        fill[(1,)](y := torch.zeros(1))
+        monkeypatch.setitem(globals(), "STEP", tl.constexpr(2.0))
+        with pytest.raises(RuntimeError, match="STEP has changed"):
+            fill[(1,)](y)
+    assert y.item() == 1
+
+
 def test_other_threads_and_later_launches_are_left_alone(monkeypatch):
     seen = []
     monkeypatch.setattr(triton.JITFunction, "run", real := lambda *args, **kwargs: seen.append("real"))

@@ -146,7 +146,7 @@ def attention(bug, size):
     [
         (layer_norm, None, [], ""),
         (layer_norm, "padding in the variance", ["equal"], "output 0[0, 0] is"),
-        (layer_norm, "no other", ["equal"], "tl.store(Y + columns"),
+        (layer_norm, "no other", [], "sums += tl.load(X + columns, mask=columns < N)"),
         (layer_norm, "one slot", ["equal", "written", "race_free"], "output 1[1] is never written"),
         (matmul, None, [], ""),
         (matmul, "B stands still", ["equal"], "tl.atomic_add(c_pointers"),

@@ -9,32 +9,7 @@ import triton.language as tl
 from paper2kernel import ops
 from paper2kernel.proof import LOG2_E, Array, BigMax, Size, Sum, define, exp2, indices, loop
 from paper2kernel.simulator import Scalar, Terms, verify
-
-MODES = pytest.mark.parametrize("mode", ["exact", "field"])
-
-
-@triton.jit
-def apply(X, Y, c, F: tl.constexpr):
-    i = tl.arange(0, 4)
-    tl.store(Y + i, F(tl.load(X + i), c))
-
-
-def launcher_of(function):
-    def launcher(x, c=0.0):
-        y = torch.empty(4)
-        apply[(1,)](x, y, c, function)
-        return y
-
-    return launcher
-
-
-def statuses(function, formula, *inputs, mode="exact"):
-    report = verify(launcher_of(function), formula, torch.zeros(4), *inputs, mode=mode)
-    return {name: verdict.status for name, verdict in report.verdicts.items() if verdict.status != "passed"}
-
-
-def softmax(x):
-    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+from paper2kernel.workspace.tests.engine.simulator.elementwise import MODES, apply, launcher_of, softmax, statuses
 
 
 @triton.jit
@@ -82,11 +57,6 @@ def nearly_the_identity(x, c):
 
 
 @triton.jit
-def wrong_far_away(x, c):
-    return tl.minimum(x, 1000.0)
-
-
-@triton.jit
 def common_denominator(x, c):
     return 2 * x / (x * x - 1)
 
@@ -117,11 +87,6 @@ def test_exponentials_must_stay_in_range():
 def test_an_error_below_any_tolerance_is_no_pass(mode):
     assert statuses(nearly_the_identity, lambda x: x, mode=mode) == {"equal": "undecided"}
     assert "equal" in statuses(short_literal, softmax, mode=mode)
-
-
-def test_only_exact_mode_sees_beyond_the_random_input():
-    assert statuses(wrong_far_away, lambda x: x) == {"equal": "undecided"}
-    assert not statuses(wrong_far_away, lambda x: x, mode="field")
 
 
 def test_only_field_mode_follows_a_comparison():
@@ -219,3 +184,66 @@ def test_a_derivations_terms_serve_as_the_formula(mode):
     assert check(e[i] / (Sum(j, 0, i, e[j]) + Sum(j, i, V, e[j])))
     assert check(e[i] / Sum(j, 1, V, e[j])).failed == ["equal"]
     assert "closed form" in str(check(loop("d", j, start=0, step=lambda d: d[j] + e[j])[i]))
+
+
+@triton.jit
+def sum_of_earlier(x, c):
+    return tl.cumsum(x, 0) - x
+
+
+@MODES
+@pytest.mark.parametrize("N", [1, 4])
+def test_a_terms_sum_may_be_empty(mode, N):
+    x, (i, t) = Array("x"), indices("i t")
+
+    def check(term):
+        launcher = launcher_of(sum_of_earlier)
+        return verify(lambda X: launcher(X)[:N], lambda X: Terms({x: X})(term, {t: N}), torch.zeros(4), mode=mode)
+
+    assert check(Sum(i, 0, t, x[i])) and check(Sum(i, 0, t, x[t - 1 - i]))
+    assert check(Sum(i, 0, t, x[i]) + Sum(i, 3, 2, x[i + 9]))
+    assert check(Sum(i, 0, t + 1, x[i])).failed == ["equal"]
+
+
+@triton.jit
+def pack(Key, Out, LOW_BITS: tl.constexpr):
+    i = tl.arange(0, 4)
+    tl.store(Out + i, tl.load(Key + i).to(tl.int64) << 32 | i * LOW_BITS)
+
+
+@MODES
+@pytest.mark.parametrize("key", [2**30, 1])
+def test_integers_are_compared_bit_for_bit(mode, key):
+    def check(low_bits):
+        def launcher(keys):
+            pack[(1,)](keys, out := torch.empty(4, dtype=torch.int64), low_bits)
+            return out
+
+        keys = torch.full((4,), key, dtype=torch.int32)
+        return verify(launcher, lambda keys: keys.astype(np.int64) << 32 | np.arange(4), keys, mode=mode)
+
+    assert check(1)
+    assert check(0).failed == ["equal"] and f"is {key << 32}, but the formula gives {key << 32 | 1}" in str(check(0))
+
+
+@triton.jit
+def times_one_minus(x, c):
+    return (1 - c) * x
+
+
+@MODES
+def test_a_constant_that_is_rounded_before_a_cancellation_is_no_failure(mode):
+    report = verify(launcher_of(times_one_minus), lambda x, c: (1 - c) * x, torch.zeros(4), 0.999, mode=mode)
+    assert not report.failed and "constant may be rounded differently" in str(report)
+    assert statuses(times_one_minus, lambda x, c: (1 - 0.9989) * x, 0.999, mode=mode) == {"equal": "failed"}
+
+
+@triton.jit
+def root_of_square(x, c):
+    return tl.sqrt(x * x)
+
+
+@MODES
+def test_an_unknown_law_is_not_blamed_on_a_constant(mode):
+    message = verify(launcher_of(root_of_square), abs, torch.zeros(4), mode=mode).verdicts["equal"].message
+    assert "sqrt" in message and "constant" not in message

@@ -3,19 +3,20 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from ..numbers import algebra
 from ..numbers.exact import Exact
 from ..numbers.field import Field
 from . import reliance
+from .coverage import Coverage
 from .equality import equality, run_in_the_field
 from .overflow import is_spoilt, stability
 from .report import Mode, Verdict, worst
 from .runs import Case, Run
-from .safety import overwritten, safety
-from .search import Coverage, Search
+from .safety import safety
+from .search import Search
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Judgement:
     run: Run
     search: Search
     verdicts: dict[str, Verdict]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
 
 def judge(case: Case, mode: Mode, coverage: Coverage) -> Judgement:
@@ -83,9 +84,7 @@ def _judge(case: Case, mode: Mode, coverage: Coverage) -> Judgement:
         verdicts = {"equal": equality(case, run, search)}
         if mode == "exact":
             verdicts["stable"] = stability(case, first)
-    return Judgement(
-        case, first, search, worst(verdicts | safety(first), search.failures), overwritten(first) + search.abandoned
-    )
+    return Judgement(case, first, search, worst(verdicts | safety(first), search.failures), search.abandoned)
 
 
 @contextmanager

@@ -49,7 +49,7 @@ def vectorising_changes(case: Case) -> str | None:
 
 
 def _run(case: Case, draw: Draw, like: Run | None = None) -> Run:
-    return Run(replace(case, formula=None), Balls(draw.values, strict=False, like=like and like.domain))
+    return Run(replace(case, formula=None), Balls(draw.values, strict=False, like=like.domain if like else None))
 
 
 def _change(before: Run, case: Case, draw: Draw) -> str | None:

@@ -17,15 +17,6 @@ def safety(run: Run) -> dict[str, Verdict]:
     return verdicts
 
 
-def overwritten(run: Run) -> list[str]:
-    """A note on each input that is written to, which a right kernel may do on purpose and a wrong one by mistake."""
-    notes = []
-    for position, writer in run.overwritten.items():
-        returned = "in place" if position in run.returned else "and is not among the outputs, so nothing checks it"
-        notes.append(f"input {position} is overwritten {returned}\nIt is written by {writer}")
-    return notes
-
-
 def _in_bounds(run: Run) -> Verdict:
     if run.error is None:
         return Verdict("passed", "every access is to an element of its own tensor")

@@ -1,16 +1,16 @@
 """Looks for a real input on which a kernel fails: among hard ones, and on both sides of everything that it compares."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
-from ..errors import Location, Unsupported
+from ..errors import Unsupported
 from ..numbers.balls import Balls
 from ..numbers.margins import Margins, Side, Site
 from ..running.audit import Gap
 from ..traces.recording import Trace
+from .coverage import Coverage
 from .differences import comparable, failure, first_difference, refutation, typical_size
 from .draws import Draw, Family
 from .report import Verdict
@@ -21,36 +21,6 @@ _CONSTANTS = 16  # to go around
 _AIMED = 64  # runs in search of the outcomes that are left
 _SMALL_WORK = 3e6  # in all, after which only a constant other than 0 is still aimed at
 _STEPS = 8
-
-
-class Coverage:
-    """The outcomes that comparisons and `if`s have had, over any number of runs."""
-
-    def __init__(self) -> None:
-        self.margins = Margins()
-        self.branches: defaultdict[Location | None, set[bool]] = defaultdict(set)
-
-    def absorb(self, run: Run) -> None:
-        """Take in one more run."""
-        if isinstance(run.domain, Balls):
-            self.margins.absorb(run.domain.margins)
-        for location, outcomes in run.audit.branches.items():
-            self.branches[location] |= outcomes
-
-    def never_taken(self) -> list[str]:
-        """A note on each branch."""
-        missed = [(site, side) for site, side in self.margins.missed() if site.is_branch]
-        notes = []
-        for site, side in missed:
-            other = "the other" if site.constant is None else f"{site.constant:.7g}"
-            where = "in the formula" if site.in_formula else f"at {site.location}"
-            relation = "differs from" if site.test == "eq" and side != "at" else f"is {side}".replace("is at", "equals")
-            notes.append(f"never taken: the case in which a number {relation} {other}, {where}")
-        return notes + [
-            f"never taken: the case in which the condition is {'false' if True in outcomes else 'true'}, at {location}"
-            for location, outcomes in self.branches.items()
-            if len(outcomes) == 1 and all(site.location != location for site, _ in missed)
-        ]
 
 
 class Search:

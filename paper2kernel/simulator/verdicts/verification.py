@@ -1,8 +1,6 @@
 """Runs a launcher on unknown inputs and compares what it returns with a formula."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from itertools import islice
 from typing import Any, get_args
 
 import numpy as np
@@ -11,11 +9,12 @@ import torch
 from paper2kernel.witness import witnessed
 
 from ..errors import Unsupported
+from .configurations import with_every_configuration
+from .coverage import Coverage
 from .draws import Draws
-from .judgement import Judgement, judge
-from .report import Mode, Report, Verdict, worst
+from .judgement import judge
+from .report import Mode, Report
 from .runs import Case
-from .search import Coverage, Search
 
 
 @witnessed
@@ -46,60 +45,8 @@ def verify(
         first = judge(case, mode, coverage)
         verdicts, notes = first.verdicts, first.notes
         if first.run.chooser.counts and not isinstance(first.run.error, Unsupported):
-            verdicts, notes = _with_every_configuration(first, case, mode, coverage)
+            verdicts, notes = with_every_configuration(first, case, mode, coverage)
+    notes = [*coverage.overwritten.values(), *notes]
     if mode == "field" and not first.run.obstacle and verdicts["equal"].status != "failed":
         notes += coverage.never_taken()
-    return Report(mode, verdicts, first.run.trace, tuple(dict.fromkeys(notes)), tuple(first.run.overwritten))
-
-
-def _with_every_configuration(
-    first: Judgement, case: Case, mode: Mode, coverage: Coverage
-) -> tuple[dict[str, Verdict], list[str]]:
-    """The worst verdicts, and all the notes, over what the autotuners could do."""
-    chooser = first.run.chooser
-    plans = chooser.plans()
-    verdicts, notes, always_fails = _labelled(first), first.notes, _fails(first)
-    sparsest = first
-    for plan in plans[1:]:
-        other = judge(replace(case, plan=plan), mode, coverage)
-        verdicts, notes, always_fails = (
-            worst(verdicts, _labelled(other)),
-            notes + other.notes,
-            always_fails and _fails(other),
-        )
-        sparsest = min(sparsest, other, key=lambda judged: judged.run.trace.elements("store"))
-
-    # Timing leaves every configuration's work in the tensors. The one that stores least covers least of it up, and
-    # an odd and an even number of launches are both tried.
-    for judged, extra in (first, 1), (sparsest, 2):
-        if not any(verdict.status == "failed" for verdict in verdicts.values()):
-            timed = replace(judged.case, plan=judged.case.plan._replace(extra_timings=extra))
-            search = Search(timed, judged.run, Coverage())
-            search.attempt_all(islice(case.draws.generic(), 2))
-            advice = "\nThat is on the first call, when the autotuner times its configurations on your tensors"
-            advice += ": see its `reset_to_zero` and `restore_value`"
-            verdicts = worst(verdicts, {name: _extended(v, advice) for name, v in search.failures.items()})
-
-    if chooser.pruning_error and not always_fails:
-        unknown = f"\nThat may never run: the function that prunes configurations raised {chooser.pruning_error!r}"
-        doubted = {name: v for name, v in verdicts.items() if v.status == "failed"}
-        verdicts |= {name: replace(_extended(v, unknown), status="undecided") for name, v in doubted.items()}
-    if chooser.combines_all:
-        return verdicts, [*notes, f"autotuning: every distinct choice was run, {len(plans)} in all"]
-    return verdicts, [
-        *notes,
-        "autotuning: each kernel ran with each of its configurations, but not in all combinations",
-    ]
-
-
-def _fails(judged: Judgement) -> bool:
-    return any(verdict.status == "failed" for verdict in judged.verdicts.values())
-
-
-def _labelled(judged: Judgement) -> dict[str, Verdict]:
-    label = f"\nThe autotuner chose {'; '.join(judged.run.chooser.launched)}"
-    return {name: v if v.status == "passed" else _extended(v, label) for name, v in judged.verdicts.items()}
-
-
-def _extended(verdict: Verdict, words: str) -> Verdict:
-    return replace(verdict, message=verdict.message + words)
+    return Report(mode, verdicts, first.run.trace, tuple(dict.fromkeys(notes)), tuple(sorted(coverage.overwritten)))

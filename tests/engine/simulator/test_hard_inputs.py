@@ -256,4 +256,6 @@ def doubled_until_large(x, c):
 
 def test_an_input_on_which_a_loop_never_ends_is_given_up_and_named():
     report = verify(launcher_of(doubled_until_large), lambda x: x, torch.zeros(4), mode="field")
-    assert report and any("an input of zeros" in note and "far longer" in note for note in report.notes)
+    assert report and any(
+        "not tested on the input that you passed" in note and "far longer" in note for note in report.notes
+    )

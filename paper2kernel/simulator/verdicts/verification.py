@@ -26,8 +26,9 @@ def verify(
     Args:
         launcher: Launches Triton kernels, and returns a tensor, or a tuple or dict of tensors.
         formula: Returns the same, computed with numpy's notation. It gets arrays of unknowns for the float tensors.
-        *inputs: A float tensor stands for all real tensors of its shape and strides; of its values only infinite ones
-            are kept. A `Scalar` is an unknown number. Anything else, integer and bool tensors included, is fixed.
+        *inputs: A float tensor stands for all real tensors of its shape and strides; infinite entries stay, and
+            its own values are among those tried. A `Scalar` is an unknown number. Anything else, integer and bool
+            tensors included, is fixed.
         mode: `"exact"` proves equality for all real inputs, at small shapes. `"field"` is a randomised test with no
             rounding, at real tile sizes.
         seed: Of the random draws.

@@ -104,4 +104,4 @@ class Draws:
         return [partial(self._scaled, shape) for shape in (shapes if level else [self._normal, *shapes])]
 
     def _scaled(self, shape: Callable[[str], Any], t: float) -> Draw:
-        return self._made(f"an input of size {abs(t):.3g}", lambda key: t * shape(key))
+        return self._made(f"an input scaled by {t:.5g}", lambda key: t * shape(key))

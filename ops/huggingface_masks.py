@@ -28,16 +28,16 @@ def make_mask(**request: Any) -> Tensor | None:
     from transformers.masking_utils import eager_mask, is_tracing, sdpa_mask
 
     if is_tracing():  # a graph can hold neither a Mask nor a look at data
-        return eager_mask(**request)  # type: ignore[no-any-return]
+        return eager_mask(**request)
     first_query, L = _queries(request)
     looked_at = [x for x in (request.get("attention_mask"), first_query) if isinstance(x, Tensor)]
     on_meta = torch.device(request.get("device", "cpu")).type == "meta" or any(x.is_meta for x in looked_at)
     if on_meta or in_transform() or any(map(is_tracing, looked_at)):
-        return eager_mask(**request)  # type: ignore[no-any-return]
+        return eager_mask(**request)
     if (pattern := describe(request, first_query, L)) is None:
         visible = sdpa_mask(**request | {"allow_is_causal_skip": False, "allow_is_bidirectional_skip": False})
         if not visible.any(-1).all():  # a query that sees no key gets the mean of all values from eager's own mask
-            return eager_mask(**request)  # type: ignore[no-any-return]
+            return eager_mask(**request)
         pattern = Pattern(visible=visible)
     elif request.get("allow_is_bidirectional_skip") and pattern.hides_nothing and _eager_skips(request):
         return None

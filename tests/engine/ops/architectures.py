@@ -1,4 +1,4 @@
-"""The architectures of transformers that are compared with eager attention, and those that must be refused."""
+"""The architectures of transformers that are compared with eager attention, and those that may be refused."""
 
 from typing import NamedTuple
 
@@ -34,7 +34,11 @@ ARCHITECTURES = [
         "falcon gptj gpt_neo",
         own="codegen gpt_neox_japanese xglm",
     ),
-    *_group("AutoModelForCausalLM", CACHED, "bert roberta llama4_text lfm2 qwen3_next inkling2_text", own="bloom mpt roformer rembert"),
+    *_group(
+        "AutoModelForCausalLM", CACHED,
+        "bert roberta llama4_text lfm2 qwen3_next inkling2_text",
+        own="bloom mpt roformer rembert",
+    ),
     *_group("AutoModelForImageTextToText", CACHED, "llava paligemma qwen2_vl"),
     *_group(
         "AutoModel", WHOLE,
@@ -47,7 +51,8 @@ ARCHITECTURES = [
         own="mvp",
     ),
     *_group("AutoModelForSeq2SeqLM", WHOLE, "switch_transformers"),
-    *_group("AutoModel", ("plain",), "vit deit beit dinov2 ijepa clip_vision_model siglip_vision_model data2vec-vision"),
+    *_group("AutoModel", ("plain",), "vit deit beit dinov2 ijepa data2vec-vision"),
+    *_group("AutoModel", ("plain",), "clip_vision_model siglip_vision_model"),
     *_group("AutoModel", WHOLE, "clip siglip"),  # images and text
     *_group("AutoModel", WHOLE, "wav2vec2 hubert data2vec-audio unispeech", own="wavlm"),
     *_group("AutoModelForSpeechSeq2Seq", CACHED, "whisper moonshine speech_to_text"),
@@ -66,7 +71,7 @@ CHANGES = {
     **{name: {"decoder_start_token_id": 0} for name in ("t5", "longt5")},
 }
 
-REFUSED = {  # and a part of the message
+MAY_BE_REFUSED = {  # and a part of the message. Which models have code of their own depends on the release.
     "deepseek_v32": "keys selected by index",
     **dict.fromkeys(["falcon", "gptj", "gpt_neo", "data2vec-vision"], "has attention code of its own"),
 }

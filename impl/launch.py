@@ -207,13 +207,12 @@ def _builder(x: Any, addresses: list[int]) -> Any:
             return tuple(template)
 
         return fill if holes else None
-    if hasattr(x, "block_shape"):  # a tensor descriptor, whose base may be shifted from its tensor's address
-        tensor = getattr(x.base, "base", x.base).data_ptr()
-        slot, shift, descriptor = addresses.index(tensor), x.base.data_ptr() - tensor, object.__new__(type(x))
+    if hasattr(x, "block_shape"):  # a tensor descriptor
+        slot, descriptor = addresses.index(x.base.data_ptr()), object.__new__(type(x))
         vars(descriptor).update(vars(x), base=SimpleNamespace())
 
         def point(addresses: list[int]) -> Any:
-            descriptor.base.data_ptr = (addresses[slot] + shift).__int__
+            descriptor.base.data_ptr = addresses[slot].__int__
             return descriptor
 
         return point

@@ -35,6 +35,12 @@ HOPPER: dict[tuple[Pass, int, bool], Tiles] = {
     ("dkdv", 128, False): Tiles(32, 128, 8, 3),
     ("dkdv", 128, True): Tiles(32, 64, 4, 3),
     **{("decoding", width, causal): Tiles(32, 64, 4, 3) for width in (64, 128) for causal in (False, True)},
+    **{(which, 256, causal): Tiles(128, 32, 8, 3) for which in ("forward", "dq") for causal in (False, True)},
+}
+HOPPER_FP32: dict[tuple[Pass, int], Tiles] = {
+    ("forward", 64): Tiles(64, 64, 4, 2),
+    ("dq", 64): Tiles(64, 64, 4, 2),
+    ("dkdv", 64): Tiles(64, 128, 8, 1),
 }
 
 
@@ -47,9 +53,11 @@ def choose_tiles(which: Pass, q: torch.Tensor, v: torch.Tensor, options: Options
     """Tiles that fit the device's shared memory. The `tuned` ones were timed with the portable kernels."""
     card, width = hardware(q.device), padded(max(q.shape[3], v.shape[3]))
     plain = options.mask is None and options.seed is None
-    if tuned and card.capability == 90 and q.element_size() == 2 and width <= 128 and plain:
-        return HOPPER[which, max(width, 64), options.causal is not None or options.window is not None]
-    side = 64 if q.element_size() == 2 else 32  # fp32 products have no tensor cores, and live in registers
+    if tuned and card.capability == 90 and plain:
+        kind, causal = (which, max(width, 64)), options.causal is not None or options.window is not None
+        if tiles := HOPPER.get((*kind, causal)) if q.element_size() == 2 else HOPPER_FP32.get(kind):
+            return tiles
+    side = 64 if q.element_size() == 2 else 32  # an fp32 factor takes the registers of three
     # A backward program holds two tiles and two stages of two more, and a forward one less; the seventh is slack.
     while side > 16 and 7 * side * width * q.element_size() > card.shared_memory:
         side //= 2
@@ -64,7 +72,7 @@ def launch_options(tiles: Tiles, q: torch.Tensor, v: torch.Tensor, options: Opti
     if options.block_mask is not None:
         Br, Bc = math.gcd(Br, options.block_size[0]), math.gcd(Bc, options.block_size[1])
     widths = padded(q.shape[3]), padded(v.shape[3])
-    if hardware(q.device).capability == 90 and q.element_size() == 2:
+    if hardware(q.device).capability == 90:
         # Hopper lays out a tile with a side under 64 differently in shared memory. Where two layouts take turns at one
         # address, the assembler in Triton 3.6 (ptxas 12.8) can compute a wrong address for the tensor cores. So widths
         # are padded to 64, and small blocks get tiles that are too small for those instructions.

@@ -44,6 +44,12 @@ def copyable(x: Tensor) -> bool:
     return all(size == 1 or (stride and not stride % 8) for size, stride in zip(x.shape, outer, strict=False))
 
 
+def _in_runs(x: Tensor) -> bool:
+    """Whether `descriptors.describe` can take the batches of x for runs of tokens."""
+    token = x.stride(2) if x.shape[2] > 1 else 8
+    return len(x) == 1 or (x.stride(0) % token == 0 and len(x) * x.stride(0) // token < 2**30)
+
+
 def _limits(q: Tensor, k: Tensor, v: Tensor, options: Options) -> str | None:
     """Why these (B, H, L, E) tensors cannot take the kernel, or None if they can."""
     if hardware(q.device).capability != 90:
@@ -66,6 +72,8 @@ def _limits(q: Tensor, k: Tensor, v: Tensor, options: Options) -> str | None:
         return f"it needs a positive scale between 2⁻⁶⁴ and 2⁶⁴, not {options.scale}"
     if not (copyable(q) and copyable(k) and copyable(v)):
         return "it needs dense rows that start on multiples of 16 bytes, and no broadcast axis"
+    if options.key_lengths is not None and not (_in_runs(k) and _in_runs(v)):
+        return "with key lengths it needs a whole number of tokens, under 2³⁰ in all, from one batch to the next"
     return None
 
 

@@ -1,5 +1,7 @@
 """Launch FlashAttention-3 on (B, H, L, E) tensors, for the calls that `calls.py` says it takes."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -28,9 +30,9 @@ def _is_ragged(options: Options) -> bool:
     return options.query_offsets is not None or options.key_lengths is not None
 
 
-def _longest(problem: Problem, options: Options) -> tuple[int | None, int | None]:
-    """What `describe` needs for queries and for keys."""
-    return (problem.L, problem.S) if _is_ragged(options) else (None, None)
+def _describers(options: Options) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """`describe`, for tensors with a row for each query, and for each key."""
+    return partial(describe, ragged=options.query_offsets is not None), partial(describe, ragged=_is_ragged(options))
 
 
 def _widths(q: Tensor, v: Tensor) -> tuple[int, int]:
@@ -77,20 +79,20 @@ def forward(
     HOPPER.require(options)
     result, problem = empty_result(q, v, options), problems.describe(q, k, options)
     reference = reference or ("frozen" if q.dtype == torch.bfloat16 else "running")
-    (width, value_width), (L, S) = _widths(q, v), _longest(problem, options)
+    (width, value_width), (queries, keys) = _widths(q, v), _describers(options)
     block = max(padded(width), value_width)  # K and V share their buffers
-    keys, slots = {64: (128, 8), 128: (128, 5), 256: (64, 4)}[block]
+    Bc, slots = {64: (128, 8), 128: (128, 5), 256: (64, 4)}[block]
     shift = problem.corner * (problem.S - problem.L)
     diagonal = problem.before is None and (
-        problem.after is None or (keys == 128 and shift + problem.after in range(0, 2**31, 128))
+        problem.after is None or (Bc == 128 and shift + problem.after in range(0, 2**31, 128))
     )
-    design = Design(width, value_width, block, keys, slots, diagonal and not _is_ragged(options), ping_pong)
+    design = Design(width, value_width, block, Bc, slots, diagonal and not _is_ragged(options), ping_pong)
     programs, common = _share_out(q, problem, options, 128, of_keys=False)
     launch(
         forward_kernel, programs,
-        describe(q, 128, _step(width, block), L), describe(k, keys, _step(width, block), S),
-        describe(v, keys, _step(value_width, block), S),
-        describe(result.o, 64, min(value_width, 128), L), result.logsumexp, options.sinks,
+        queries(q, 128, _step(width, block)), keys(k, Bc, _step(width, block)),
+        keys(v, Bc, _step(value_width, block)),
+        queries(result.o, 64, min(value_width, 128)), result.logsumexp, options.sinks,
         *common, q.shape[2], problem.group, problem.prescale, design, reference,
         num_warps=4, maxnreg=168,  # 65,536 registers over three warp groups
     )  # fmt: skip
@@ -113,7 +115,7 @@ def backward(
     problem, (width, value_width) = problems.describe(q, k, options), _widths(q, v)
     if max(width, value_width) > 128:
         return _wide_backward(do, q, k, v, result, options, problem, dlogsumexp, D)
-    (B, H, tokens, _), (L, S), d = q.shape, _longest(problem, options), max(width, value_width)
+    (B, H, tokens, _), (queries, keys), d = q.shape, _describers(options), max(width, value_width)
     blocks = -(-tokens // 64) if options.query_offsets is None else tokens // 64 + len(options.query_offsets) - 1
     lse, each_block = result.logsumexp, grid(q, options, problem.L, 64)
     terms, sums = lse.new_empty((B * H * blocks, 2 * 64)), lse.new_empty((B * H * blocks * d // 4, 256))
@@ -125,8 +127,8 @@ def backward(
     programs, common = _share_out(k, problem, options, 128, of_keys=True)
     launch(
         backward_kernel, programs,
-        describe(q, 64, d, L), describe(k, 128, d, S), describe(v, 128, d, S), describe(do, 64, d, L),
-        describe_sums(terms, 1, 2 * 64), describe_sums(sums, 16, 256), describe(dk, 64, d, S), describe(dv, 64, d, S),
+        queries(q, 64, d), keys(k, 128, d), keys(v, 128, d), queries(do, 64, d),
+        describe_sums(terms, 1, 2 * 64), describe_sums(sums, 16, 256), keys(dk, 64, d), keys(dv, 64, d),
         *common, blocks, problem.group,
         num_warps=4, maxnreg=128 if d == 64 else 168,  # four warp groups, or three
     )  # fmt: skip
@@ -140,16 +142,16 @@ def _wide_backward(
     do: Tensor, q: Tensor, k: Tensor, v: Tensor, result: Result, options: Options, problem: Problem,
     dlogsumexp: Tensor | None, D: Tensor | None,
 ) -> Gradients:  # fmt: skip
-    (width, value_width), (L, S) = _widths(q, v), _longest(problem, options)
+    (width, value_width), (queries, keys) = _widths(q, v), _describers(options)
     D = torch.empty_like(result.logsumexp) if D is None else D
     dq = query_gradient(do, q, k, v, result, options, None, dlogsumexp, None, D)
     dk, dv = empty_key_gradients(k, v, options)
     programs, common = _share_out(k, problem, options, 64, of_keys=True)
     launch(
         wide_backward_kernel, programs,
-        describe(q, 64, _step(width, padded(width)), L), describe(k, 64, _step(width, padded(width)), S),
-        describe(v, 64, value_width, S), describe(do, 64, value_width, L),
-        describe(dk, 64, 64, S), describe(dv, 64, 64, S), result.logsumexp, D,
+        queries(q, 64, _step(width, padded(width))), keys(k, 64, _step(width, padded(width))),
+        keys(v, 64, value_width), queries(do, 64, value_width),
+        keys(dk, 64, 64), keys(dv, 64, 64), result.logsumexp, D,
         *common, q.shape[2], problem.group, width,
         num_warps=4, maxnreg=168,
     )  # fmt: skip

@@ -12,6 +12,7 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
 from ..attention.problem import Problem, head_of
+from .descriptors import FAR
 from .pipeline import Descriptor
 from .schedule import Schedule, tile_at, tile_number, zigzag
 
@@ -101,8 +102,8 @@ def key_block(X: Descriptor, tile: Tile, head: gl.tensor, key: gl.tensor) -> gl.
 def _block(
     X: Descriptor, batch: gl.tensor, head: gl.tensor, first: gl.tensor, length: gl.tensor, row: gl.tensor
 ) -> gl.tuple:
-    """A ragged descriptor has one more axis, which makes any sequence end where the rows do: see `describe`."""
+    """A ragged descriptor makes any sequence end where its window of rows does: see `describe`."""
     if len(X.block_shape) == 4:
         return batch, head, row
     else:
-        return batch, head, first + length, X.shape[3] - length + row
+        return FAR, head, batch * (X.shape[0] - FAR - 1) + first + length, FAR - length + row

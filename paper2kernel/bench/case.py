@@ -67,7 +67,9 @@ def gpu_seconds(call: Call) -> float:
     """The median time on the GPU, with the L2 cache flushed before each call."""
     from triton.testing import do_bench
 
-    return float(do_bench(call, warmup=2, rep=10, return_mode="median")) / 1e3
+    # Autograd's hand-over to a thread of its own is paid once for a whole model's backward pass, not for each layer.
+    with torch.autograd.set_multithreading_enabled(False):
+        return float(do_bench(call, warmup=2, rep=10, return_mode="median")) / 1e3
 
 
 def host_seconds(call: Call) -> float:

@@ -1,6 +1,7 @@
 """Shared and global memory, which remember their accesses and refuse one that races with an earlier one."""
 
 import math
+import operator
 import sys
 from collections.abc import Sequence
 from types import FrameType, SimpleNamespace
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 import triton.language as tl
-from numpy.lib.array_utils import byte_bounds
+from numpy.lib.stride_tricks import as_strided
 
 from .ordering import Fault, current
 from .values import NUMPY, TRITON, Tensor
@@ -124,29 +125,28 @@ class Descriptor:
 
     def __init__(self, name: str, host: Any) -> None:
         *outer, last = host.strides
-        tensor = getattr(host.base, "base", host.base)  # the address may be shifted from a tensor's own
-        size = tensor.element_size()
-        if last != 1 or host.base.data_ptr() % 16 or any(stride * size % 16 for stride in outer):
+        size = host.base.element_size()
+        if last != 1 or host.base.data_ptr() % 16 or any(n * size % 16 or not 0 <= n * size < 2**40 for n in outer):
             raise Fault(f"the copy engine cannot reach the rows of {name}, whose strides are {host.strides}")
-        storage = _as_array(tensor.new_empty(0).set_(tensor.untyped_storage()))
-        self.bounds = byte_bounds(storage)
-        layout = {"shape": tuple(host.shape), "strides": tuple(stride * size for stride in host.strides)}
-        interface = {"data": (host.base.data_ptr(), False), "typestr": f"|V{size}", **layout}
+        self.storage = _as_array(host.base.new_empty(0).set_(host.base.untyped_storage()))
+        self.offset, self.strides = host.base.storage_offset(), tuple(host.strides)
         self.memory, self.shape = Memory(name), host.shape
-        self.array = np.asarray(SimpleNamespace(__array_interface__=interface)).view(storage.dtype)
         self.dtype, self.block_shape, self.layout = DTYPES[host.base.dtype], host.block_shape, host.layout
         self.block_type = SimpleNamespace(nbytes=math.prod(host.block_shape) * size)
 
     def block(self, at: Sequence[int], buffer: Shared) -> tuple[np.ndarray, np.ndarray]:
         """The part of the block at `at` that lies within the tensor, and the same part of the buffer."""
         assert (buffer.shape, buffer.dtype) == (self.block_shape, self.dtype)
-        starts = [int(start) for start in at]
-        if min(starts) < 0 or starts[-1] * self.array.itemsize % 16:
+        starts, size = [int(start) for start in at], self.storage.itemsize
+        if min(starts) < 0 or starts[-1] * size % 16:
             raise Fault(f"no block of {self.memory.name} can start at {starts}")
-        inside = self.array[tuple(slice(i, i + n) for i, n in zip(starts, self.block_shape, strict=True))]
-        if inside.size and not self.bounds[0] <= byte_bounds(inside)[0] <= byte_bounds(inside)[1] <= self.bounds[1]:
+        shape = [max(min(n, end - i), 0) for i, n, end in zip(starts, self.block_shape, self.shape, strict=True)]
+        first = (self.offset + sum(map(operator.mul, starts, self.strides))) % (2**64 // size)  # addresses wrap round
+        last = first + sum((n - 1) * stride for n, stride in zip(shape, self.strides, strict=True))
+        if all(shape) and last >= self.storage.size:
             raise Fault(f"the block of {self.memory.name} at {starts} is outside its tensor")
-        return inside, buffer.array[tuple(map(slice, inside.shape))]
+        inside = as_strided(self.storage[first if all(shape) else 0 :], shape, [n * size for n in self.strides])
+        return inside, buffer.array[tuple(map(slice, shape))]
 
 
 class Pointer:

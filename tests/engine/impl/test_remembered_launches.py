@@ -14,7 +14,6 @@ from paper2kernel import ops
 from paper2kernel.simulator.compiler import _triton
 from paper2kernel.workspace.impl import hardware
 from paper2kernel.workspace.impl import launch as cache
-from paper2kernel.workspace.impl.flash_attention_3.calls import triton_obstacle
 
 
 def plain(x):
@@ -47,7 +46,7 @@ def gpu(monkeypatch):
     monkeypatch.setattr(cache, "_thread", cache._Thread())
     monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda index: 0, raising=False)
     monkeypatch.setattr(hardware, "SIMULATED", hardware.Hardware(232448, 132, 90))
-    monkeypatch.setattr(_triton, "intercept", lambda handler: nullcontext())  # or the simulator would run them
+    monkeypatch.setattr(_triton, "intercept", lambda *handlers: nullcontext())  # or the simulator would run them
     hardware.hardware.cache_clear()
     yield gpu
     hardware.hardware.cache_clear()
@@ -127,15 +126,6 @@ def test_a_repeated_call_launches_the_same_without_a_search(gpu, monkeypatch):
             gpu.searches = 0
             assert run(gpu, name) == expected[name], name
             assert not (repeated and gpu.searches), name
-
-
-@pytest.mark.skipif(bool(triton_obstacle()), reason=str(triton_obstacle()))
-def test_a_ragged_descriptor_keeps_its_distance_from_the_tensor(gpu):
-    distances = []
-    for q, k, v in (qkv(), qkv()):
-        attend(q, k, v, key_lengths=torch.tensor([5, 300]))
-        distances.append(k.data_ptr() - gpu.launches[-1][2][1][0])
-    assert distances == [300 * k.stride(2) * 2] * 2
 
 
 def test_a_plan_keeps_no_tensor_alive(gpu):

@@ -74,7 +74,7 @@ class ModelCall:
         offsets = torch.tensor([0, *itertools.accumulate(self.documents)], dtype=torch.int32, device="cuda")
         return offsets, offsets, max(self.documents), max(self.documents)
 
-    def _packed(self, attend: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+    def _packed(self, attend: Callable[..., Any], *inputs: Tensor) -> Tensor:
         return attend(*(x.squeeze(0).transpose(0, 1) for x in inputs), *self._offsets).transpose(0, 1)[None]
 
     def ours(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:

@@ -78,14 +78,13 @@ def flash_attention(
 def _attention(query: Tensor, *settings: Any, **arguments: Any) -> Any:
     """A call that needs nothing of PyTorch's is remembered whole, checks included."""
     plain = route_for((query, *settings, *arguments.values())) == "plain" and not torch.is_autocast_enabled("cuda")
-    if plain and type(query) is Tensor:
-        return _remembered(query, *settings, True, **arguments)
-    return _checked(query, *settings, False, **arguments)
+    plain = plain and type(query) is Tensor
+    return (_remembered if plain else _checked)(query, *settings, plain=plain, **arguments)
 
 
 def _checked(
     query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool, kernel: str, return_logsumexp: bool,
-    deterministic: bool, plain: bool, **arguments: Any,
+    deterministic: bool, *, plain: bool, **arguments: Any,
 ) -> Any:  # fmt: skip
     require_choice("kernel", kernel, KERNELS)
     q, k, v, options, leading = prepare(query, key, value, enable_gqa, **arguments)

@@ -36,8 +36,8 @@ class Pattern(NamedTuple):
         """What eager attention gives, as (B, L, H, Ev)."""
         options |= {"window": self.window, "causal_alignment": self.alignment if self.window else "top_left"}
         if self.offsets is not None:
-            rows = (x.transpose(1, 2).flatten(0, 1) for x in (query, key, value))
-            packed = flash_attention_packed(*rows, self.offsets, self.offsets, self.longest, self.longest, **options)
+            q, k, v = (x.transpose(1, 2).flatten(0, 1) for x in (query, key, value))
+            packed = flash_attention_packed(q, k, v, self.offsets, self.offsets, self.longest, self.longest, **options)
             return packed.unflatten(0, (query.shape[0], query.shape[2]))
         used = (key, value) if self.keys is None else (key[:, :, : self.keys], value[:, :, : self.keys])
         output = flash_attention(query, *used, self.visible, key_lengths=self.key_lengths, **options)
@@ -48,7 +48,7 @@ class Pattern(NamedTuple):
 
 
 CAUSAL = Pattern(window=(None, 0))
-_CAUSAL_PARTS = [("causal_mask_function", None)]
+_CAUSAL_PARTS: list[tuple[str | None, Any]] = [("causal_mask_function", None)]
 
 
 @cache
@@ -76,7 +76,8 @@ def _parts(function: Callable[..., Any]) -> list[tuple[str | None, Any]]:
 
 def describe(request: dict[str, Any], first_query: Any, L: int) -> Pattern | None:
     """The request's pattern, or None if only its entries tell. Padding and packing are read on the host, once."""
-    left, right, documents = [], [], []
+    left, right = [], []
+    documents: list[Tensor] = []
     for name, setting in _parts(request["mask_function"]) if "mask_function" in request else _CAUSAL_PARTS:
         if name == "causal_mask_function":
             right.append(0)

@@ -20,7 +20,9 @@ def cases() -> Iterator[Case]:
             yield call.case(name, which)
 
     # The GPU finishes this one before the host has asked for the next. To choose a backend would cost the peer time.
-    functions = {"ours": ops.flash_attention, "SDPA": scaled_dot_product_attention}
-    contestants = {name: partial(function, enable_gqa=True) for name, function in functions.items()}
+    contestants = {
+        "ours": partial(ops.flash_attention, enable_gqa=True),
+        "SDPA": partial(scaled_dot_product_attention, enable_gqa=True),
+    }
     short = ModelCall(1, 32, 8, 1, 2048, 128, causal=False)
     yield short.case("one token, short cache", "eager", contestants, unit="host_seconds")

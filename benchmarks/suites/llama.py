@@ -28,7 +28,7 @@ def training_step(model: Any, tokens: Tensor, **inputs: Tensor) -> Tensor:
     model.zero_grad()
     labels = tokens.masked_fill(inputs["attention_mask"] == 0, -100) if "attention_mask" in inputs else tokens
     model(tokens, labels=labels, use_cache=False, **inputs).loss.backward()
-    return model.model.layers[0].self_attn.q_proj.weight.grad  # type: ignore[no-any-return]
+    return model.model.layers[0].self_attn.q_proj.weight.grad
 
 
 def generate(model: Any, prompt: Tensor, new: int = 48) -> Tensor:
@@ -39,7 +39,7 @@ def generate(model: Any, prompt: Tensor, new: int = 48) -> Tensor:
         return text[tokens.shape[1] - prompt.shape[1]][None].float()
 
     settings = {"max_new_tokens": new, "do_sample": False, "output_logits": True, "return_dict_in_generate": True}
-    return model.generate(prompt, logits_processor=[dictate], **settings).logits[-1]  # type: ignore[no-any-return]
+    return model.generate(prompt, logits_processor=[dictate], **settings).logits[-1]
 
 
 def wall_seconds(call: Call) -> float:

@@ -41,6 +41,9 @@ HOPPER_FP32: dict[tuple[Pass, int], Tiles] = {
     ("forward", 64): Tiles(64, 64, 4, 2),
     ("dq", 64): Tiles(64, 64, 4, 2),
     ("dkdv", 64): Tiles(64, 128, 8, 1),
+    ("forward", 128): Tiles(128, 64, 8, 1),
+    ("dq", 128): Tiles(128, 32, 8, 1),
+    ("dkdv", 128): Tiles(32, 64, 4, 1),
 }
 
 

@@ -29,10 +29,9 @@ def describe(x: Tensor, rows: int, width: int, ragged: bool = False) -> TensorDe
         return _descriptor(x, shape, strides, [1, 1, rows, width], SWIZZLED[4])
     (B, H, tokens, E), (batch, head, token, _) = shape, strides
     run = batch // token if B > 1 else 0
-    shape = (FAR.value + 1 + run, H, (B - 1) * run + tokens + 1, FAR.value, E)
-    return _descriptor(
-        x, shape, (2**64 // FAR.value - token, head, token, token, 1), [1, 1, 1, rows, width], SWIZZLED[5]
-    )
+    sizes = FAR.value + 1 + run, H, (B - 1) * run + tokens + 1, FAR.value, E
+    steps = 2**64 // FAR.value - token, head, token, token, 1
+    return _descriptor(x, sizes, steps, [1, 1, 1, rows, width], SWIZZLED[5])
 
 
 def describe_sums(x: Tensor, rows: int, width: int) -> TensorDescriptor:

@@ -205,9 +205,8 @@ def consume(
         if high + BC > whole:
             s = hide_late_keys(x, tile, s, row, high)
         e, m, l = first_block(s, c, REFERENCE)
-        if (
-            not DESIGN.ALIGNED
-        ):  # a row that sees no key gets ℓ = 1, a quarter in each thread (flash_attention.masked_rows)
+        if not DESIGN.ALIGNED:
+            # A row that sees no key gets ℓ = 1, a quarter in each thread (flash_attention.masked_rows).
             rows = row + gl.arange(0, ROWS, ROW)
             l += by_row(gl.where(first_key(x.scores, tile, rows) < end_of_keys(x.scores, tile, rows), 0.0, 0.25), l)
         acc, words = zeros(D), pack(dropped(x.scores, tile, e, row, high), kv.dtype)
@@ -253,10 +252,8 @@ def sweep(
 ) -> None:
     """Give each warp its role for the tiles `first` to `end` - 1."""
     q, q_ring = pipe.buffers_for(x.Q, 1, DESIGN.BUFFER_WIDTH), pipe.open_ring(1, WRITERS=1, READERS=2)
-    kv, kv_ring = (
-        pipe.buffers_for(x.K, DESIGN.SLOTS, DESIGN.BUFFER_WIDTH),
-        pipe.open_ring(DESIGN.SLOTS, WRITERS=1, READERS=2),
-    )
+    kv = pipe.buffers_for(x.K, DESIGN.SLOTS, DESIGN.BUFFER_WIDTH)
+    kv_ring = pipe.open_ring(DESIGN.SLOTS, WRITERS=1, READERS=2)
     shared = Shared(q, q_ring, kv, kv_ring, pipe.buffers_for(x.O, 2), failed)
     gl.warp_specialize(
         [

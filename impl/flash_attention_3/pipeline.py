@@ -133,7 +133,7 @@ def send(X: Descriptor, at: gl.tuple, buffer: Buffer, x: gl.tensor) -> None:
     if parts[0].shape[1] > buffer.shape[-1]:
         parts = halves(parts[0])
     if parts[0].shape[1] > buffer.shape[-1]:
-        parts = halves(parts[0]) + halves(parts[1])
+        parts = halves(parts[0]) + halves(parts[1])  # type: ignore[misc]
     for part in gl.static_range(len(parts)):
         stage(buffer.reshape(parts[part].shape), parts[part], 0)
         async_store(X, at + (part * buffer.shape[-1],), buffer)

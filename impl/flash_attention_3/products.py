@@ -53,7 +53,7 @@ def in_registers(a: gl.tuple, factor: gl.tensor, COLUMNS: gl.constexpr) -> gl.tu
     loaded = ()
     for i in gl.static_range(len(a)):
         piece = a[i].load(operand_layout(COLUMNS))
-        loaded += (piece if factor is None else (piece * factor).to(piece.dtype),)
+        loaded += (piece if factor is None else (piece * factor).to(piece.dtype),)  # type: ignore[assignment]
     return loaded
 
 

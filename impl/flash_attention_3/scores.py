@@ -103,9 +103,8 @@ def recomputed(x: Scores, s: gl.tensor, shift: gl.tensor) -> tuple[gl.tensor, gl
     """Pᵀ from K Qᵀ and each query's -logsumexp · log2(e); and the slope of the soft cap, 1 - tanh²."""
     s = capped(x, s, x.scale)
     exponent = gl.fma(s, outer_scale(x, x.scale) * LOG2E, shift[None, :])
-    p = gl.exp2(
-        gl.minimum(exponent, 0.0, tl.PropagateNan.ALL)
-    )  # rounding can lift a huge score far above its logsumexp
+    # Rounding can lift a huge score far above its logsumexp.
+    p = gl.exp2(gl.minimum(exponent, 0.0, tl.PropagateNan.ALL))
     return p, 1.0 if x.softcap is None else gl.fma(-s, s, 1.0)
 
 

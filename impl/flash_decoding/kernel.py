@@ -64,9 +64,8 @@ def split_kernel(
 
     m, l, acc = tl.full([Br], NEG_INF, tl.float32), tl.zeros([Br], tl.float32), tl.zeros([Br, VALUE_WIDTH], tl.float32)
     start, stop = first_key_seen(problem, first, 0) // Bc * Bc, keys_seen(problem, first, problem.L - 1)
-    size = (
-        tl.cdiv(tl.cdiv(stop - start, Bc), splits) * Bc
-    )  # each sequence shares out its own keys; a split may get none
+    # Each sequence shares out its own keys, and a split may get none.
+    size = tl.cdiv(tl.cdiv(stop - start, Bc), splits) * Bc
     for j in range(start + split * size, tl.minimum(start + (split + 1) * size, stop), Bc):
         columns = j + tl.arange(0, Bc)[None, :]
         s = masked_scores(matmul(q, load_tile(keys, j, Bc, WIDTH).T), problem, head, rows, columns, edge=True)
@@ -139,5 +138,8 @@ def forward(
 
 
 def choose_splits(programs: int, key_tiles: int, multiprocessors: int) -> int:
-    """As many as keep two programs on every multiprocessor, all running at once, each with a few tiles to read."""
-    return max(min(2 * multiprocessors // max(programs, 1), key_tiles // 2, MAX_SPLITS), 1)
+    """As many as keep two programs on every multiprocessor, all running at once, each with a few tiles to read.
+
+    With more programs than that already, two: the GPU is partly idle while the last ones run, so keep them short.
+    """
+    return max(min(2 * multiprocessors // max(programs, 1) or 2, key_tiles // 2, MAX_SPLITS), 1)

@@ -34,7 +34,7 @@ def sources(*modules: str, engine: bool = False) -> dict[str, Path]:
     """The files that `fingerprint` hashes, by import name."""
     for name in modules:
         if not exists(name):
-            raise workspace.WorkspaceError(f"there is no module {name} in {workspace.root()} or in the engine")
+            raise workspace.WorkspaceError(f"there is no module {name} in the workspace or in the engine")
     found: dict[str, Path] = {}
     seen, pending = set(modules), list(modules)
     while pending:

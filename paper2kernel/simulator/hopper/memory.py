@@ -164,9 +164,7 @@ class Pointer:
 
     def load(self, mask: Tensor | bool = True, other: float = 0) -> Tensor:
         """Of memory that the launch does not write."""
-        offsets, wanted = np.broadcast_arrays(
-            getattr(self.offsets, "array", self.offsets), getattr(mask, "array", mask)
-        )
+        offsets, wanted = np.broadcast_arrays(*(x.array if isinstance(x, Tensor) else x for x in (self.offsets, mask)))
         if ((offsets < 0) | (offsets >= self.array.size))[wanted].any():
             raise Fault(f"a load from {self.memory.name} is out of bounds")
         result = np.full(offsets.shape, other, self.array.dtype)

@@ -40,11 +40,15 @@ def cases():
     for name in ("ours", "ours, portable", "ours, chunked"):
         yield attention.case({"pass": "both"}, (q, k, v), attention.pick(name))
     yield attention.case({"pass": "forward"}, (q[:, :, :1], k, v), attention.pick("ours"))
+    mask, lengths = torch.ones(1024, 1024, dtype=torch.bool, device="cuda"), torch.tensor([5], device="cuda")
+    for option in ({"attn_mask": mask}, {"key_lengths": lengths}):
+        yield attention.case({"pass": "forward"}, (q, k, v), {"ours": partial(ops.flash_attention, **option)})
+    yield attention.case({"pass": "both"}, attention.normal_inputs(1, 2, 1024, 256), attention.pick("ours"))
 """
 TILES = [  # every table or constant that sizes a measured kernel's tiles
     ("attention/tiles.py", r"Tiles\((\d+), (\d+), ", lambda m: f"Tiles({m[1]}, {int(m[2]) // 2}, "),
     ("attention/tiles.py", r"side = 64", "side = 32"),
-    ("flash_attention_3/forward.py", r"SLOTS: gl.constexpr = ", "SLOTS: gl.constexpr = 4 if True else "),
+    ("flash_attention_3/launch.py", r"64: \(128, 8\)", "64: (128, 4)"),
     ("online_softmax/plans.py", r"2048 // width", "4096 // width"),
     ("online_softmax/plans.py", r"\(32_768, _most", "(16_384, _most"),
     ("online_softmax/plans.py", r"8192 // abreast", "4096 // abreast"),

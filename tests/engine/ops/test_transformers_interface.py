@@ -15,6 +15,7 @@ transformers = pytest.importorskip("transformers")
 from transformers.masking_utils import create_causal_mask  # noqa: E402
 
 from paper2kernel.workspace.tests.engine.ops.tiny_models import (  # noqa: E402
+    RUNS,
     build,
     padding,
     tiny_config,
@@ -78,6 +79,35 @@ def test_a_mask_moves_to_another_device_without_being_filled_in():
     mask = causal_mask("paper2kernel", "right")
     assert mask.to(device()) is mask
     assert mask.to("meta").pattern.key_lengths.is_meta and mask.to("meta").float().is_meta
+
+
+def largest_mask(run, **arguments):
+    """The most entries that any mask has, of those that are filled in or that reach a kernel."""
+    from paper2kernel.workspace.ops import attention, huggingface_masks
+
+    with (
+        patch.object(attention, "attend", wraps=attention.attend) as attend,
+        patch.object(huggingface_masks.Mask, "entries", side_effect=AssertionError("a mask was filled in")),
+        torch.no_grad(),
+    ):
+        run(**arguments)
+    assert attend.called
+    return max(
+        0 if call.args[3].mask is None else call.args[3].mask.untyped_storage().nbytes() for call in attend.mock_calls
+    )
+
+
+@pytest.mark.parametrize("name", ["llama", "mistral"], ids=["causal", "window"])
+@pytest.mark.parametrize("run", RUNS)
+def test_padding_packing_windows_and_caches_cost_no_dense_mask(name, run):
+    assert largest_mask(RUNS[run], model=model(name)) <= (2 * 13 if "padding" in run or run == "generation" else 0)
+
+
+def test_left_padding_gets_eager_attentions_gradients():
+    def gradient(llama):
+        return torch.autograd.grad(whole(llama, "left")[..., 0].mean(), llama.model.embed_tokens.weight)[0]
+
+    assert_close(gradient(model()), gradient(model(implementation="eager")))
 
 
 def checkpointed(llama):

@@ -57,7 +57,7 @@ dQ = define("dQ", (i, f), tau * Sum(j, 0, N, dS[i, j] * K[j, f]))
 dK = define("dK", (j, f), tau * Sum(i, 0, N_q, dS[i, j] * Q[i, f]))
 
 
-def _rows_are_sound(proof: Proof) -> None:
+def rows_are_sound(proof: Proof) -> None:
     proof.have(ForAll(i, 0, N_q, L[i] > 0), "No row divides by zero.", by=normalizer_is_positive)
 
 
@@ -74,7 +74,7 @@ def row_term(proof: Proof) -> None:
 @theorem("flash_attention.gradient_s", Eq(diff(phi, S[i, j]), dS[i, j]), given=[query, key])
 def gradient_s(proof: Proof) -> None:
     """dS keeps its form. It is 0 at a masked key, because P is."""
-    _rows_are_sound(proof)
+    rows_are_sound(proof)
     proof.equals(
         P[i, j] * (dP[i, j] - Sum(j, 0, N, P[i, j] * dP[i, j])), "The quotient rule.", by=[differentiate, dP, P]
     )
@@ -84,7 +84,7 @@ def gradient_s(proof: Proof) -> None:
 @theorem("flash_attention.gradient_bias", Eq(diff(phi, B[i, j]), dS[i, j]), given=[query, key])
 def gradient_bias(proof: Proof) -> None:
     """The gradient of the bias is dS."""
-    _rows_are_sound(proof)
+    rows_are_sound(proof)
     proof.equals(diff(phi, S[i, j]), "The bias is added to one score.", by=differentiate)
     proof.equals(dS[i, j], "That gradient is known.", by=gradient_s)
 
@@ -99,7 +99,7 @@ dLambda = Array(r"d\Lambda")
 )
 def gradient_through_logsumexp(proof: Proof) -> None:
     """If the loss also uses the logsumexp, only D changes."""
-    _rows_are_sound(proof)
+    rows_are_sound(proof)
     proof.equals(diff(phi, S[i, j]) + dLambda[i] * P[i, j], "The logsumexp's gradient is P.", by=[differentiate, P])
     proof.conclude("P is a common factor.", by=[gradient_s, dS])
 
@@ -107,14 +107,14 @@ def gradient_through_logsumexp(proof: Proof) -> None:
 @theorem("flash_attention.gradient_v", Eq(diff(phi, V[j, c]), dV[j, c]), given=[key, within(c, d_v)])
 def gradient_v(proof: Proof) -> None:
     """dV uses the probabilities after dropout."""
-    _rows_are_sound(proof)
+    rows_are_sound(proof)
     proof.conclude("O is linear in V.", by=[differentiate, dV])
 
 
 @theorem("flash_attention.gradient_q", Eq(diff(phi, Q[i, f]), dQ[i, f]), given=[query, within(f, d)])
 def gradient_q(proof: Proof) -> None:
     """Under a mask and dropout, dQ keeps its form."""
-    _rows_are_sound(proof)
+    rows_are_sound(proof)
     proof.equals(
         Sum(j, 0, N, diff(phi, S[i, j]) * tau * K[j, f]), "The chain rule, through row i of S.", by=differentiate
     )
@@ -124,7 +124,7 @@ def gradient_q(proof: Proof) -> None:
 @theorem("flash_attention.gradient_k", Eq(diff(phi, K[j, f]), dK[j, f]), given=[key, within(f, d)])
 def gradient_k(proof: Proof) -> None:
     """Under a mask and dropout, dK keeps its form."""
-    _rows_are_sound(proof)
+    rows_are_sound(proof)
     proof.equals(
         Sum(i, 0, N_q, diff(phi, S[i, j]) * tau * Q[i, f]), "The chain rule, through column j of S.", by=differentiate
     )
@@ -187,7 +187,7 @@ def key_loop(proof: Proof) -> None:
 )
 def tiled_backward(proof: Proof) -> None:
     """A loop over keys for dQ and a loop over queries for dK and dV give the gradients. Neither needs the other."""
-    _rows_are_sound(proof)
+    rows_are_sound(proof)
     (for_q, for_k), for_v = proof.goal.args[0].args, proof.goal.args[1]
     proof.have(for_q, "The first loop ends with every key.", by=[query_loop, gradient_q, dQ, keys_covered])
     proof.have(for_k, "The second ends with every query,", by=[key_loop, gradient_k, dK, queries_covered])

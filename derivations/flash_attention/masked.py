@@ -64,11 +64,11 @@ def _weight(shift: Term) -> Term:
     return A[i, j] * exp(S[i, j] - shift)
 
 
-def running_sums(shifts: Symbol, names: tuple[str, str]) -> tuple[Symbol, Symbol]:
-    """The normalizer and the undivided output."""
+def running_sums(shifts: Symbol, names: tuple[str, str], start: int = 0) -> tuple[Symbol, Symbol]:
+    """The normalizer, from `start`, and the undivided output."""
     factor, weight = exp(shifts[t, i] - shifts[t + 1, i]), _weight(shifts[t + 1, i])
     values = over_block(weight * Z[i, j] * V[j, c])
-    l = loop(names[0], (t, i), start=0, step=lambda l: factor * l[t, i] + over_block(weight))
+    l = loop(names[0], (t, i), start=start, step=lambda l: factor * l[t, i] + over_block(weight))
     return l, loop(names[1], (t, i, c), start=0, step=lambda O: factor * O[t, i, c] + values)
 
 

@@ -9,6 +9,7 @@ from paper2kernel.proof import (
     Proof,
     Real,
     Sum,
+    Symbol,
     Term,
     Theorem,
     define,
@@ -185,10 +186,19 @@ def forward_in_base_2(proof: Proof) -> None:
 alpha, gamma = Real(r"\alpha"), Array(r"\gamma", 0, "positive")[()]
 scale_is_split = Eq(tau, alpha * gamma)
 s = define("s", (i, j), Sum(f, 0, d, alpha * Q[i, f] * K[j, f]))
-m_kernel = loop(r"\check m^{(@)}", (t, i), start=-inf, step=lambda m: Max(m[t, i], BigMax(j, b[t], b[t + 1], s[i, j])))
-_rescale, _p = (exp2((old - m_kernel[t + 1, i]) * (gamma * LOG2_E)) for old in (m_kernel[t, i], s[i, j]))
-l_kernel = loop(r"\check\ell^{(@)}", (t, i), start=0, step=lambda l: l[t, i] * _rescale + over_block(_p))
-O_kernel = loop(r"\check O^{(@)}", (t, i, c), start=0, step=lambda O: O[t, i, c] * _rescale + over_block(_p * V[j, c]))
+
+
+def kernel_loop(scores: Symbol, gain: Term) -> tuple[Symbol, Symbol, Symbol]:
+    """The maximum, the normalizer and the undivided output, for scores that have yet to be multiplied by the gain."""
+    top = BigMax(j, b[t], b[t + 1], scores[i, j])
+    m = loop(r"\check m^{(@)}", (t, i), start=-inf, step=lambda m: Max(m[t, i], top))
+    rescale, p = (exp2((old - m[t + 1, i]) * (gain * LOG2_E)) for old in (m[t, i], scores[i, j]))
+    l = loop(r"\check\ell^{(@)}", (t, i), start=0, step=lambda l: l[t, i] * rescale + over_block(p))
+    O = loop(r"\check O^{(@)}", (t, i, c), start=0, step=lambda O: O[t, i, c] * rescale + over_block(p * V[j, c]))
+    return m, l, O
+
+
+m_kernel, l_kernel, O_kernel = kernel_loop(s, gamma)
 
 
 @theorem(

@@ -54,3 +54,25 @@ def combine_with_a_shift(proof: Proof) -> None:
     proof.equals(Sum(t, 0, T, exp(L_split[t]) * O_split[t, c]) / Sum(t, 0, T, exp(L_split[t])), "The shift cancels.")
     proof.equals(_weighted / _total, "Both sums are known.", by=[outputs_add_up, weights_add_up])
     proof.equals(attention[c], "This is attention, divided last.", by=lazy_division)
+
+
+sigma = Real(r"\sigma")  # a sink: one more score, with no value
+_with_sink = exp(sigma - mu) + Sum(t, 0, T, exp(L_split[t] - mu))
+
+
+@theorem(
+    "flash_decoding.sinks",
+    Eq(Sum(t, 0, T, exp(L_split[t] - mu) * O_split[t, c]) / _with_sink, _weighted / (exp(sigma) + _total))
+    & Eq(mu + log(_with_sink), log(exp(sigma) + _total)),
+    given=[covers],
+)
+def combine_with_a_sink(proof: Proof) -> None:
+    """The splits know nothing of a sink. It joins them once, like one more split, whose output is 0."""
+    output, saved = proof.goal.args
+    weights = exp(sigma) + Sum(t, 0, T, exp(L_split[t]))
+    proof.start(output.args[0])
+    proof.equals(Sum(t, 0, T, exp(L_split[t]) * O_split[t, c]) / weights, "The shift cancels.")
+    proof.equals(output.args[1], "Both sums are known.", by=[outputs_add_up, weights_add_up])
+    proof.start(saved.args[0])
+    proof.equals(log(weights), "It cancels in the logsumexp too.")
+    proof.equals(saved.args[1], "The splits' shares add up.", by=weights_add_up)

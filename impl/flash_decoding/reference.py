@@ -38,6 +38,6 @@ def combine(parts: Sequence[Split]) -> Split:
     return Split(np.exp(L_s - L) @ O_s, L)
 
 
-def flash_decoding(q: Array, K: Array, V: Array, edges: Sequence[int]) -> Split:
-    """Attention over the keys before `edges[-1]`, which is the sequence's length."""
-    return combine(list(splits(q, K, V, edges)))
+def flash_decoding(q: Array, K: Array, V: Array, edges: Sequence[int], sink: float = -np.inf) -> Split:
+    """Attention over the keys before `edges[-1]`, which is the sequence's length. A sink is one more split."""
+    return combine([*splits(q, K, V, edges), Split(np.zeros(V.shape[1], V.dtype), sink)])

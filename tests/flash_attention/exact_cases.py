@@ -12,16 +12,16 @@ import torch
 import triton
 import triton.language as tl
 
-from paper2kernel.simulator import Report, Scalar, Terms, padded, simulate, verify
-from paper2kernel.workspace.derivations.flash_attention import attention as maths
-from paper2kernel.workspace.derivations.flash_attention import backward as derivatives
-from paper2kernel.workspace.derivations.flash_attention import masked
+from paper2kernel.simulator import Report, Scalar, padded, simulate, verify
 from paper2kernel.workspace.impl.attention import tiles as tile_table
-from paper2kernel.workspace.impl.attention.options import Options
+from paper2kernel.workspace.impl.attention.options import NO_LIMIT, Options
 from paper2kernel.workspace.impl.attention.tiles import Tiles
 from paper2kernel.workspace.impl.flash_attention import backward, forward, printed
+from paper2kernel.workspace.impl.flash_attention.gradients import sinks_gradient
+from paper2kernel.workspace.impl.flash_decoding import kernel as decoding
 from paper2kernel.workspace.impl.hardware import SIMULATED, Hardware
 from paper2kernel.workspace.impl.memory_efficient_attention import chunked
+from paper2kernel.workspace.tests.flash_attention.exact_formulas import one_head
 
 HOPPER = Hardware(shared_memory=232_448, multiprocessors=132, capability=90)
 DROPOUT = 0.75  # 1 / (1 - p) is a float exactly, and differs from 1 / p
@@ -39,32 +39,11 @@ def draw_kernel(Uniform: tl.tensor, seed: tl.tensor, S: tl.tensor, BLOCK: tl.con
     tl.store(Uniform + row * S + j, bits / 65536, j < S)
 
 
-def one_head(
-    Q: Any, K: Any, V: Any, dO: Any, dL: Any, B: Any, A: Any, Z: Any, scale: Any, gradients: bool
-) -> dict[str, Any]:
-    """The derivation's terms, for one head."""
-    (L, d), (S, dv), (i, j, c, f) = Q.shape, V.shape, (maths.i, maths.j, maths.c, maths.f)
-    values = {maths.N_q: L, maths.N: S, maths.d: d, maths.d_v: dv, maths.Q: Q, maths.K: K, maths.V: V, maths.tau: scale}
-    values |= {masked.A: A, masked.B: B, masked.Z: Z, derivatives.dO: dO}
-    terms = Terms(values)
-    if not gradients:  # for a row with no visible key, kernels save -inf where the derivation has 0
-        logsumexp = np.where(A.any(1), terms(masked.logsumexp[i], {i: L}), -np.inf)
-        return {"O": terms(masked.O[i, c], {i: L, c: dv}), "L": logsumexp}
-    if dL is not None:  # the logsumexp's own gradient comes off D (flash_attention.gradient_bias)
-        terms = Terms(values | {derivatives.D: terms(derivatives.D[i], {i: L}) - dL})
-    return {
-        "dQ": terms(derivatives.dQ[i, f], {i: L, f: d}),
-        "dK": terms(derivatives.dK[j, f], {j: S, f: d}),
-        "dV": terms(derivatives.dV[j, c], {j: S, c: dv}),
-        "dB": terms(derivatives.dS[i, j], {i: L, j: S}),
-    }
-
-
 @dataclass(frozen=True)
 class Case:
     """A forward kernel, or with `gradients` the backward kernels after it. L queries attend to S keys."""
 
-    kernel: Literal["portable", "printed", "chunked"] = "portable"
+    kernel: Literal["portable", "printed", "chunked", "decoding"] = "portable"
     gradients: bool = False
     L: int = 5
     S: int = 9
@@ -83,6 +62,12 @@ class Case:
     packed: bool = False  # three sequences end to end, the second with no keys
     key_lengths: tuple[int, ...] | None = None  # for each sequence of the batch
     dtype: torch.dtype = torch.float32
+    splits: int = 3  # of the keys, in decoding
+    sparse: bool = False  # some of the mask's tiles are empty, some full, and some have holes
+    window: tuple[int | None, int | None] | None = None
+    corner: Literal["top_left", "bottom_right"] = "top_left"  # of a window without a causal mask
+    softcap: bool = False
+    sinks: bool = False
 
     @property
     def _scores(self) -> tuple[int, int, int, int]:
@@ -92,12 +77,19 @@ class Case:
         """Holes at random, with the first half of the first row, and all of the second, hidden."""
         keep = torch.rand(shape, generator=torch.Generator().manual_seed(0)) < 0.7
         keep[0, 0, 0, : shape[3] // 2], keep[0, 0, 0, -1], keep[0, 0, 1:2] = False, True, False
+        if self.sparse and shape[3] == self.S:
+            b, h, i, j = torch.meshgrid(*map(torch.arange, shape), indexing="ij")
+            kind = (b + h + i // self.tiles[0] + j // self.tiles[1]) % 3
+            keep = (kind == 2) | (keep & (kind == 1))
         return padded(*shape, gap=1, dtype=torch.bool).copy_(keep)
 
     @cached_property
     def _options(self) -> Options:
-        """All but the scale and the bias, which are unknowns."""
+        """All but the scale, the bias, the cap and the sinks, which are unknowns."""
         options = Options(0.0, self.causal, self._pattern(*self._scores) if self.mask == "bool" else None)
+        if self.window:
+            limits = tuple(NO_LIMIT if limit is None else limit for limit in self.window)
+            options = options._replace(window=limits, window_alignment=self.corner)
         if self.dropout:
             options = options._replace(dropout_p=DROPOUT, seed=torch.tensor([SEED]))
         if self.blocks:
@@ -115,30 +107,42 @@ class Case:
         return options
 
     def inputs(self) -> list[Any]:
-        """Q, K, V, dO, the logsumexp's gradient, the bias and the scale. No two tensors share a stride."""
+        """Q, K, V, dO, the logsumexp's gradient, the bias, the scale, the cap and the sinks. No two share a stride."""
         (B, H, L, S), G = self._scores, self.heads
         shapes = [(B, H, L, self.d), (B, G, S, self.d), (B, G, S, self.dv), (B, H, L, self.dv)]
         tensors = [padded(*shape, gap=gap, dtype=self.dtype) for gap, shape in enumerate(shapes)]
+        numbers = Scalar(self.scale), Scalar(2.7) if self.softcap else None, torch.zeros(H) if self.sinks else None
         if self.mask not in ("bias", "shared bias"):
-            return [*tensors, None, None, Scalar(self.scale)]
+            return [*tensors, None, None, *numbers]
         shape = self._scores if self.mask == "bias" else (1, 1, 1, S)
         bias = padded(*shape, gap=4, dtype=self.dtype).masked_fill_(~self._pattern(*shape), -torch.inf)
-        return [*tensors, padded(B, H, L, gap=5), bias, Scalar(self.scale)]
+        return [*tensors, padded(B, H, L, gap=5), bias, *numbers]
 
-    def launcher(self, q: Any, k: Any, v: Any, do: Any, dl: Any, bias: Any, scale: float) -> dict[str, Any]:
-        options = self._options._replace(scale=scale, mask=self._options.mask if bias is None else bias)
+    def launcher(self, q: Any, k: Any, v: Any, do: Any, dl: Any, bias: Any, scale: float, cap: Any, sinks: Any) -> Any:
+        mask = self._options.mask if bias is None else bias
+        options = self._options._replace(scale=scale, mask=mask, softcap=cap, sinks=sinks)
         tiles = Tiles(*self.tiles) if isinstance(self.tiles, tuple) else None
         with patch.object(tile_table, "hardware", lambda device: HOPPER if self.tiles == "hopper" else SIMULATED):
             if self.kernel == "chunked":
                 sizes = {"query_chunk_size": self.chunks[0], "key_chunk_size": self.chunks[1]}
                 result = chunked.forward(q, k, v, options, tiles, **sizes)
+            elif self.kernel == "decoding":
+                result = decoding.forward(q, k, v, options, tiles, splits=self.splits)
             else:
                 result = (printed if self.kernel == "printed" else forward).forward(q, k, v, options, tiles)
             if not self.gradients:
                 return {"O": result.o, "L": result.logsumexp}
-            dbias = None if bias is None else torch.zeros(bias.shape)
-            dq, dk, dv = backward.backward(do, q, k, v, result, options, tiles, dlogsumexp=dl, dbias=dbias)
-        return {"dQ": dq, "dK": dk, "dV": dv, "dB": dbias}
+            dbias, D = None if bias is None else torch.zeros(bias.shape), torch.empty_like(result.logsumexp)
+            dq, dk, dv = backward.backward(do, q, k, v, result, options, tiles, dlogsumexp=dl, dbias=dbias, D=D)
+            dsinks = None if sinks is None else sinks_gradient(sinks, result, D, rows=tiles.Br if tiles else 64)
+        return {"dQ": dq, "dK": dk, "dV": dv, "dB": dbias, "dσ": dsinks}
+
+    def _in_reach(self, i: np.ndarray, j: np.ndarray, L: int, S: int) -> np.ndarray:
+        """The causal mask and the window, in a sequence of L queries and S keys."""
+        distance = j - i - (S - L if (self.causal or self.corner) == "bottom_right" else 0)
+        left, right = (np.inf if limit is None else limit for limit in self.window or (None, None))
+        inside = (i >= 0) & (i < L) & (j >= 0) & (j < S)
+        return inside & (-left <= distance) & (distance <= (0 if self.causal else right))
 
     def _visible(self) -> np.ndarray:
         """Which keys each query sees. Packed sequences are blocks along the diagonal."""
@@ -146,11 +150,9 @@ class Case:
         visible = np.zeros(self._scores, bool)
         ends = zip(options.query_offsets.tolist(), options.key_offsets.tolist(), strict=True) if self.packed else None
         for (top, left), (bottom, right) in itertools.pairwise(ends or [(0, 0), (self.L, self.S)]):
-            reach = {None: self.S, "top_left": left - top, "bottom_right": right - bottom}[self.causal]
-            visible |= (top <= i) & (i < bottom) & (left <= j) & (j < right) & (j - i <= reach)
+            visible |= self._in_reach(i - top, j - left, bottom - top, right - left)
         for b, length in enumerate(self.key_lengths or ()):
-            S = min(length, self.S)
-            visible[b] = (j < S) & (j - i <= {None: S, "top_left": 0, "bottom_right": S - self.L}[self.causal])
+            visible[b] = self._in_reach(i, j, self.L, min(length, self.S))
         if self.mask == "bool":
             visible &= options.mask.numpy()
         elif self.mask:
@@ -167,14 +169,14 @@ class Case:
             draw_kernel[self._scores[:3]](uniform, SEED, self.S, triton.next_power_of_2(self.S))
         return (uniform.numpy() >= DROPOUT) * round(1 / (1 - DROPOUT))
 
-    def formula(self, Q: Any, K: Any, V: Any, dO: Any, dL: Any, bias: Any, scale: Any) -> dict[str, Any]:
+    def formula(self, Q: Any, K: Any, V: Any, dO: Any, dL: Any, bias: Any, scale: Any, cap: Any, sinks: Any) -> Any:
         A, Z = self._visible(), self._dropout_factors()
         B = np.zeros(self._scores, int) if bias is None else np.where(A, bias, 0)
         heads = []
         for at in np.ndindex(self._scores[:2]):
             shared = at[0], at[1] // self.group
             arrays = Q[at], K[shared], V[shared], dO[at], None if dL is None else dL[at], B[at], A[at], Z[at]
-            heads.append(one_head(*arrays, scale, self.gradients))
+            heads.append(one_head(*arrays, None if sinks is None else sinks[at[1]], scale, cap, self.gradients))
         results = {
             name: np.stack([head[name] for head in heads]).reshape(*self._scores[:2], *x.shape)
             for name, x in heads[0].items()
@@ -184,6 +186,7 @@ class Case:
                 results[name] = results[name].reshape(self.batch, self.heads, self.group, self.S, -1).sum(2)
             dB = results["dB"]
             results["dB"] = {"bias": dB, "shared bias": dB.sum((0, 1, 2), keepdims=True)}.get(self.mask)
+            results["dσ"] = results["dσ"].sum(0) if self.sinks else None
         return results
 
     def verify(self) -> Report:
@@ -199,6 +202,7 @@ class Case:
 
     def __str__(self) -> str:
         named = ("batch", "heads", "group", "causal", "mask", "dropout", "blocks", "packed", "key_lengths")
+        named += ("sparse", "window", "corner", "softcap", "sinks")
         options = {
             f.name: getattr(self, f.name)
             for f in fields(self)
@@ -225,6 +229,26 @@ EXACT = [
     Case(L=3, S=6, batch=3, key_lengths=(5, -1, 8), causal="bottom_right"),
 ]
 """Ragged lengths, up to five tiles, and each option."""
+
+# Each combination of options and tiles is compiled anew, so the cases of these pools share them where they can.
+TILE_LISTS = [Case(L=5, S=9, d=1, mask="bool", sparse=True, group=2)]
+"""A dense mask that is long enough for its tiles to be listed."""
+
+WINDOW = [
+    Case(L=7, S=13, d=1, window=(6, None), causal="bottom_right"),
+    Case(L=11, S=9, d=1, window=(4, 2)),
+    Case(L=5, S=3, d=1, window=(0, 0), corner="bottom_right"),
+]
+"""With edge tiles on both sides of an interior, with no interior, and with rows that see nothing."""
+
+# Whole tiles of queries: to certify a padded row's exponential, the simulator would have to know that tanh 0 = 0.
+TOGETHER = Case(L=4, S=3, d=1, tiles=(2, 2), window=(1, None), softcap=True, sinks=True, mask="bias")
+SOFT_CAP = [Case(L=4, S=5, softcap=True, causal="bottom_right", scale=-0.3), TOGETHER]
+SINKS = [
+    Case(L=3, S=5, d=1, sinks=True, causal="top_left", batch=2, group=2),
+    Case(L=5, S=3, d=1, sinks=True, causal="bottom_right", batch=2, group=2),  # two rows see the sink alone
+    TOGETHER,
+]
 
 FIELD = [
     Case(
@@ -267,6 +291,9 @@ def require(cases: list[Case]) -> str:
         "blocks": "block masks",
         "packed": "packing",
         "key_lengths": "key lengths",
+        "window": "windows",
+        "softcap": "soft caps",
+        "sinks": "sinks",
     }
     used = [words for name, words in options.items() if any(getattr(case, name) for case in cases)]
     return f"L×S = {shapes}; d ≤ {max(case.d for case in cases)}; tiles {tiles}" + f"; {', '.join(used)}" * bool(used)

@@ -1,9 +1,10 @@
-"""Inputs of Algorithms 2, 4 and 5."""
+"""Inputs of Algorithms 2, 4 and 5, and of the variants."""
 
 import numpy as np
 from hypothesis import strategies as st
 
 from paper2kernel.testing.strategies import HOLES, attention_inputs, seeds, visible_row
+from paper2kernel.workspace.impl.flash_attention.reference_variants import window_mask
 
 block_sizes = st.integers(1, 8)
 
@@ -17,3 +18,16 @@ def masked_inputs(draw, max_queries=9, max_keys=20):
     p = draw(st.sampled_from([0.3, 0.0, 0.8]))
     Z = (rng.random(mask.shape) >= p) / (1 - p)
     return Q, K, V, dO, draw(st.sampled_from([0.6, 1.0, -0.4])), mask, Z
+
+
+limits = st.integers(0, 8) | st.just(np.inf)
+caps = st.sampled_from([2.0, 50.0, 0.1, None])
+sinks = st.floats(-8, 8) | st.sampled_from([-np.inf, -1e4, 1e4])
+
+
+@st.composite
+def variant_inputs(draw, max_queries=9, max_keys=20, caps=caps, sinks=sinks):
+    """(Q, K, V, dO, τ, a window's mask, C, σ). The window is counted from either corner, so some rows see no key."""
+    Q, K, V, dO = draw(attention_inputs(max_queries, max_keys))
+    mask = window_mask(len(Q), len(K), draw(limits), draw(limits), draw(st.sampled_from([0, len(K) - len(Q)])))
+    return Q, K, V, dO, draw(st.sampled_from([0.6, 1.0, -0.4])), mask, draw(caps), draw(sinks)

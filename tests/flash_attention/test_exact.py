@@ -2,7 +2,16 @@
 
 import pytest
 
-from paper2kernel.workspace.tests.flash_attention.exact_cases import EXACT, FIELD, cases, require
+from paper2kernel.workspace.tests.flash_attention.exact_cases import (
+    EXACT,
+    FIELD,
+    SINKS,
+    SOFT_CAP,
+    TILE_LISTS,
+    WINDOW,
+    cases,
+    require,
+)
 
 
 @pytest.mark.claim(
@@ -20,6 +29,18 @@ def test_the_portable_kernel_for_all_real_inputs(record_property):
 @pytest.mark.claim("flash_attention.backward", kind="kernel")
 def test_the_backward_kernels_for_all_real_inputs(record_property):
     record_property("detail", require(cases(EXACT, "portable", gradients=True)))
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        pytest.param(pool, marks=pytest.mark.claim(f"flash_attention.{claim}", kind="kernel"), id=claim)
+        for claim, pool in [("algorithm_5", TILE_LISTS), ("window", WINDOW), ("soft_cap", SOFT_CAP), ("sinks", SINKS)]
+    ],
+)
+def test_both_portable_passes_of_a_variant_for_all_real_inputs(pool, record_property):
+    both = cases(pool, "portable") + cases(pool, "portable", gradients=True)
+    record_property("detail", f"forward and backward; {require(both)}")
 
 
 @pytest.mark.claim("flash_attention.algorithm_1")

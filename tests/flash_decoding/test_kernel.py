@@ -19,6 +19,7 @@ from paper2kernel.workspace.impl.attention.tiles import Tiles
 from paper2kernel.workspace.impl.flash_decoding import kernel, reference
 from paper2kernel.workspace.oracles.attention import Attention
 from paper2kernel.workspace.oracles.attention_cases import AttentionCase, fewer_examples, run_attention, variations
+from paper2kernel.workspace.tests.flash_attention.exact_cases import SINKS, SOFT_CAP, WINDOW, cases
 
 decoding = partial(ops.flash_attention, kernel="decoding")
 FP32 = AttentionCase(L=1, S=555, E=24, Ev=10, group=3)
@@ -105,6 +106,22 @@ def test_the_kernels_are_attention_for_all_real_inputs(record_property):
         for name in ("equal", "in_bounds", "written", "race_free"):
             assert report.verdicts[name].status == "passed", str(report)
     record_property("detail", "2 queries of 3 heads over one; 11 and 3 keys; d = 2; 1, 2 and 4 splits")
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        pytest.param(pool, marks=pytest.mark.claim(f"flash_decoding.{claim}", kind="kernel"), id=name)
+        for name, claim, pool in [("window", "kernel", WINDOW), ("cap", "kernel", SOFT_CAP), ("sinks", "sinks", SINKS)]
+    ],
+)
+def test_the_variants_for_all_real_inputs(pool, record_property):
+    for case in cases(pool, "decoding"):
+        for splits in (1, 3):
+            report = replace(case, splits=splits).verify()
+            for name in ("equal", "in_bounds", "written", "race_free"):  # not `stable`, as above
+                assert report.verdicts[name].status == "passed", f"{case}\n{report}"
+    record_property("detail", f"L×S = {', '.join(f'{case.L}×{case.S}' for case in pool)}; 1 and 3 splits")
 
 
 @pytest.mark.claim("flash_decoding.one_read")

@@ -11,6 +11,7 @@ from paper2kernel.workspace.derivations.flash_decoding import theorems
 from paper2kernel.workspace.derivations.memory_efficient_attention import chunks, streams
 from paper2kernel.workspace.impl.flash_attention.reference import standard_attention
 from paper2kernel.workspace.impl.flash_decoding import reference
+from paper2kernel.workspace.impl.online_softmax.reference import logsumexp, softmax
 
 
 def edges(n):
@@ -45,3 +46,13 @@ def test_any_splits_in_any_order_give_attention(inputs, data):
 def test_a_sequence_with_no_keys_gives_zero():
     result = reference.flash_decoding(np.ones(2), np.ones((3, 2)), np.ones((3, 2)), [0, 0, 0])
     assert_matches(tuple(result), (np.zeros(2), -np.inf))
+
+
+@pytest.mark.claim("flash_decoding.sinks")
+@given(attention_inputs(1, 70), st.floats(-8, 8), st.data())
+def test_a_sink_counts_once_however_many_splits_there_are(inputs, sink, data):
+    (q,), K, V, _ = inputs
+    scores = np.r_[K @ q, sink]
+    result = reference.flash_decoding(q, K, V, data.draw(edges(len(K))), sink)
+    assert_matches(result.O, softmax(scores)[:-1] @ V, scale=abs(V).max())
+    assert_matches(result.L, logsumexp(scores), scale=1)

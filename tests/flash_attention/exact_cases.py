@@ -241,9 +241,8 @@ WINDOW = [
 ]
 """With edge tiles on both sides of an interior, with no interior, and with rows that see nothing."""
 
-# Whole tiles of queries: to certify a padded row's exponential, the simulator would have to know that tanh 0 = 0.
-TOGETHER = Case(L=4, S=3, d=1, tiles=(2, 2), window=(1, None), softcap=True, sinks=True, mask="bias")
-SOFT_CAP = [Case(L=4, S=5, softcap=True, causal="bottom_right", scale=-0.3), TOGETHER]
+TOGETHER = Case(L=5, S=3, d=1, tiles=(2, 2), window=(1, None), softcap=True, sinks=True, mask="bias")
+SOFT_CAP = [Case(L=3, S=5, softcap=True, causal="bottom_right", scale=-0.3), TOGETHER]
 SINKS = [
     Case(L=3, S=5, d=1, sinks=True, causal="top_left", batch=2, group=2),
     Case(L=5, S=3, d=1, sinks=True, causal="bottom_right", batch=2, group=2),  # two rows see the sink alone

@@ -172,7 +172,7 @@ class Exact(Symbolic):
                 self._needs(x, 1)
             return algebra.power(algebra.atom(name, x, name == "sqrt" and x.sign == 1))
 
-        return self._map(apply, x)
+        return self._map(lambda x: ZERO if name == "tanh" and x == ZERO else apply(x), x)  # as in a tile's padding
 
     def max(self, a: Array, b: Array) -> Array:
         return self._map(lambda a, b: _largest([a, b]), a, b)

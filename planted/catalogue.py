@@ -11,14 +11,15 @@ class Look:
     family: str
     name: str
     fields: dict[str, Any]
+    pool: str = "EXACT"  # for attention, the list of cases in its exact_cases.py
 
 
 def softmax(function: str = "softmax", **fields: Any) -> Look:
     return Look("online_softmax", function, fields)
 
 
-def attention(kernel: str = "portable", **fields: Any) -> Look:
-    return Look("flash_attention", kernel, {"gradients": False, **fields})
+def attention(kernel: str = "portable", pool: str = "EXACT", **fields: Any) -> Look:
+    return Look("flash_attention", kernel, {"gradients": False, **fields}, pool)
 
 
 def backward(**fields: Any) -> Look:
@@ -42,6 +43,7 @@ PATHS, SLOPE = "online_softmax/forward.py", "online_softmax/backward.py"
 TILES, SCORES, PROBLEM = "attention/matrices.py", "attention/scores.py", "attention/problem.py"
 FORWARD, BACKWARD = "flash_attention/forward.py", "flash_attention/backward.py"
 ALGORITHM_1, CHUNKED = "flash_attention/printed.py", "memory_efficient_attention/chunked.py"
+VISITS, OF_SINKS, DECODING = "attention/visits.py", "flash_attention/gradients.py", "flash_decoding/kernel.py"
 
 # fmt: off
 BUGS = {
@@ -91,9 +93,10 @@ BUGS = {
         Bug("The causal mask shows one key too many", SCORES,
             "columns <= rows + diagonal", "columns <= rows + 1 + diagonal", attention(causal="top_left")),
         Bug("The causal mask ignores its alignment", SCORES,
-            "problem.causal * (head.S - head.L)", "problem.causal * 0", attention(causal="bottom_right")),
-        Bug("The last tile of keys is skipped", FORWARD,
-            "keys_seen(problem, head, i + Br - 1)", "keys_seen(problem, head, i + Br - 1) // Bc * Bc", attention()),
+            "problem.corner * (head.S - head.L)", "problem.corner * 0", attention(causal="bottom_right")),
+        Bug("The last tile of keys is skipped", VISITS,
+            "tl.cdiv(keys_seen(problem, head, i + Br - 1), Bc)", "keys_seen(problem, head, i + Br - 1) // Bc",
+            attention()),
         Bug("A row with no visible key divides by 0", FORWARD,
             "1.0 / nonzero(l)", "1.0 / l", attention(causal="bottom_right")),
         Bug("The grid rounds down", PROBLEM,
@@ -121,7 +124,8 @@ BUGS = {
         Bug("dK lacks the scale", BACKWARD,
             "dk * (problem.prescale * problem.gain)", "dk", backward(L=2)),
         Bug("dK and dV ignore the causal flag on the diagonal", BACKWARD,
-            "False if problem.causal is None else i < interior", "False", backward(causal="top_left", L=3)),
+            "False if problem.before is None and problem.after is None else None", "False",
+            backward(causal="top_left", L=3)),
         Bug("dV ignores dropout", BACKWARD,
             "matmul(dropout(p, problem, head, rows[None, :], columns), do, dv)", "matmul(p, do, dv)",
             backward(dropout=True, L=3)),
@@ -131,15 +135,47 @@ BUGS = {
             'tl.atomic_add(entries(dBias, head, rows, columns[None, :]), ds, inside, sem="relaxed")',
             "tl.store(entries(dBias, head, rows, columns[None, :]), ds, inside)", backward(mask="shared bias")),
     ],
+    "Attention, variants": [
+        Bug("The window shows one key too few on the left", SCORES,
+            "columns >= rows + diagonal", "columns > rows + diagonal", attention(pool="WINDOW")),
+        Bug("A tile that the window's left edge cuts is taken for interior", VISITS,
+            "tl.cdiv(first_key_seen(problem, head, i + Br - 1), Bc)", "tl.cdiv(first_key_seen(problem, head, i), Bc)",
+            attention(pool="WINDOW")),
+        Bug("The edge tiles do not jump over the interior", VISITS,
+            "t + tl.where(t < stretch.gap_start, 0, stretch.gap)", "t", attention(pool="WINDOW")),
+        Bug("dK and dV miss the last query in a key's window", SCORES,
+            "+ problem.before + 1", "+ problem.before", backward(pool="WINDOW")),
+        Bug("The scale's gain is left out of the cap", SCORES,
+            "s * problem.gain * (1.0 / problem.softcap)", "s * (1.0 / problem.softcap)", attention(pool="SOFT_CAP")),
+        Bug("dK lacks the slope of the cap", BACKWARD,
+            "through_cap(ds, kq, problem)", "ds", backward(pool="SOFT_CAP")),
+        Bug("A bias's gradient passes through the cap", BACKWARD,
+            "columns[None, :]), ds, inside", "columns[None, :]), through_cap(ds, qk, problem), inside",
+            backward(pool="SOFT_CAP", mask="bias")),
+        Bug("The sink is scaled like a score", FORWARD,
+            "sink(problem, head) / pending_gain(problem)", "sink(problem, head)", attention(pool="SINKS")),
+        Bug("The sink raises the maximum, but is missing from the sum", FORWARD,
+            "l + 1.0", "l", attention(pool="SINKS")),
+        Bug("Decoding counts the sink once for each split", DECODING,
+            "+ tl.exp(sink(problem, head)", "+ splits * tl.exp(sink(problem, head)",
+            attention("decoding", "SINKS", S=1)),  # with more keys, the right kernel has no certificate of stability
+        Bug("The sinks' gradient is summed over one sequence only", OF_SINKS,
+            "range(B)", "range(1)", backward(pool="SINKS")),
+        Bug("A tile with holes is listed as needing no mask", VISITS,
+            "whole & (kind == FULL)", "whole", attention(pool="TILE_LISTS")),
+        Bug("Heads with different masks share one list of tiles", VISITS,
+            "H = max(x.shape[1] for x in masks)", "H = 1", attention(pool="TILE_LISTS")),
+    ],
     "Right over the reals": [
         Bug("fp32 products are rounded to TF32", TILES,
-            '(a, b, input_precision="ieee")', "(a, b)", attention(L=5, S=9, mask=None),
+            '(a, b, input_precision="bf16x6")', "(a, b)", attention(L=5, S=9, mask=None),
             "flash_attention/test_kernels.py::test_the_portable_kernels_equal_the_reference"),
         Bug("Exponentials are rounded to fp16", STATE,
             "tl.exp2(x * LOG2E)", "tl.exp2(x * LOG2E).to(tl.float16).to(tl.float32)", softmax("online"),
             "online_softmax/test_kernels.py::test_the_online_kernel_equals_the_reference_at_any_block_size"),
-        Bug("Tiles above the causal diagonal are computed anyway", FORWARD,
-            "stop = keys_seen(problem, head, i + Br - 1)", "stop = head.S", attention(causal="top_left", L=3),
+        Bug("Tiles above the causal diagonal are computed anyway", VISITS,
+            "tl.cdiv(keys_seen(problem, head, i + Br - 1), Bc)", "tl.cdiv(head.S, Bc)",
+            attention(causal="top_left", L=3),
             "flash_attention/test_traffic.py::test_a_causal_mask_leaves_hidden_tiles_unread"),
     ],
 }

@@ -85,7 +85,7 @@ def cases_of(look: Look) -> list[Any]:
     if look.family == "online_softmax":
         pool = module.exact_cases(look.name)
     else:
-        pool = module.cases(module.EXACT, look.name, look.fields["gradients"])
+        pool = module.cases(getattr(module, look.pool), look.name, look.fields["gradients"])
     cases = [case for case in pool if all(getattr(case, name) == value for name, value in look.fields.items())]
     assert cases, f"no exact case is like {look}"
     return sorted(cases, key=lambda case: case.V < 13 if hasattr(case, "V") else case.S < 9)  # several tiles first

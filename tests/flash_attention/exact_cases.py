@@ -236,14 +236,16 @@ TILE_LISTS = [Case(L=5, S=9, d=1, mask="bool", sparse=True, group=2)]
 
 WINDOW = [
     Case(L=7, S=13, d=1, window=(6, None), causal="bottom_right"),
-    Case(L=11, S=9, d=1, window=(4, 2)),
+    Case(L=11, S=9, d=1, window=(5, 3)),
     Case(L=5, S=3, d=1, window=(0, 0), corner="bottom_right"),
 ]
-"""With edge tiles on both sides of an interior, with no interior, and with rows that see nothing."""
+"""Edge tiles on both sides of an interior, no interior, and rows that see nothing. An error of one in a bound shows
+only where that bound meets the side of a tile, so the limits are even in one case and odd in another."""
 
 TOGETHER = Case(L=5, S=3, d=1, tiles=(2, 2), window=(1, None), softcap=True, sinks=True, mask="bias")
 SOFT_CAP = [Case(L=3, S=5, softcap=True, causal="bottom_right", scale=-0.3), TOGETHER]
 SINKS = [
+    Case(L=2, S=1, d=1, sinks=True, causal="top_left", batch=2, group=2),
     Case(L=3, S=5, d=1, sinks=True, causal="top_left", batch=2, group=2),
     Case(L=5, S=3, d=1, sinks=True, causal="bottom_right", batch=2, group=2),  # two rows see the sink alone
     TOGETHER,

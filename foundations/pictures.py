@@ -213,14 +213,31 @@ def attention_tile() -> Figure:
     return c.figure
 
 
+def _kinds_of_tile(c: Canvas, x: float, y: float) -> None:
+    for row, (colour, meaning) in enumerate([(None, "skipped"), ("C1", "computed, and masked"), ("C0", "computed")]):
+        c.box(x, y + 1.8 * row, 1, 1, "", colour)
+        c.text(x + 1.4, y + 0.5 + 1.8 * row, meaning, "left")
+
+
 def causal_tiles() -> Figure:
     c = Canvas(8.6, "Tiles below the diagonal need no mask, those on it are masked, and those above it are skipped.")
     c.grid(3, 1.3, blank(5, 5), lambda i, j: "C0" if j < i else "C1" if j == i else None, 1.4)
     c.text(6.5, 0.6, "keys")
     c.text(2.7, 4.8, "queries", "right")
-    for row, (colour, meaning) in enumerate([(None, "skipped"), ("C1", "computed, and masked"), ("C0", "computed")]):
-        c.box(11, 2.5 + 1.8 * row, 1, 1, "", colour)
-        c.text(12.4, 3 + 1.8 * row, meaning, "left")
+    _kinds_of_tile(c, 11, 2.5)
+    return c.figure
+
+
+def window_tiles() -> Figure:
+    from ..impl.flash_attention.reference_variants import window_mask
+
+    c = Canvas(9.4, "A window is a band of tiles. Those at its two edges are masked, and those between them are not.")
+    seen = window_mask(24, 24, left=9, right=0).reshape(6, 4, 6, 4).mean(axis=(1, 3))
+    numbers = [range(6) if i == 4 else [""] * 6 for i in range(6)]
+    c.grid(3.4, 1.3, numbers, lambda i, j: {0: None, 1: "C0"}.get(seen[i, j], "C1"), 1.3)
+    c.text(7.3, 0.6, "keys")
+    c.text(3.1, 7.15, "queries\n16 to 19", "right")
+    _kinds_of_tile(c, 11.7, 2.9)
     return c.figure
 
 

@@ -1,12 +1,14 @@
 """Windows, soft caps and sinks: the theorems' terms equal the reference, which equals autograd and the kernels."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paper2kernel import ops
+from paper2kernel import ops, workspace
 from paper2kernel.proof import evaluate
 from paper2kernel.testing import assert_matches
 from paper2kernel.testing.compare import as_float64
@@ -111,3 +113,10 @@ def test_the_portable_kernels_equal_the_reference_of_the_variants(case):
     bounds = problem.bounds()
     for name, result in results.items():
         assert_matches(result, expected[name].reshape(result.shape), bounds[name], name=name)
+
+
+def test_the_chapters_table_of_capped_scores():
+    page = (workspace.root() / "docs/papers/flash_attention/variants.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (?:Score|Capped score|Slope) \| (.*) \|$", page, re.M)
+    scores, *table = (np.array(row.replace(",", "").split(" | "), float) for row in rows)
+    assert_matches(np.round(reference.capped(scores, 50.0), 2), np.array(table))

@@ -1,2 +1,2 @@
 title: FlashAttention
-nav: [index.md, derivation.md, traffic.md, kernel.md, masks.md, backward.md, { Properties and claims: claims.md }]
+nav: [index.md, derivation.md, traffic.md, kernel.md, masks.md, backward.md, variants.md, { Properties and claims: claims.md }]

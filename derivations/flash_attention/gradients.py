@@ -5,6 +5,9 @@ from paper2kernel.proof import (
     Eq,
     Proof,
     Sum,
+    Symbol,
+    Term,
+    Theorem,
     define,
     delta,
     diff,
@@ -100,3 +103,17 @@ def gradient_k(proof: Proof) -> None:
         by=differentiate,
     )
     proof.equals(dK[j, f], "S is linear in K.", by=[gradient_s, differentiate, dK])
+
+
+def back_through_the_product(
+    proof: Proof, loss: Term, scores: Symbol, gradient: Theorem, dQ: Symbol, dK: Symbol
+) -> None:
+    """The steps of the last two theorems, for a variant whose scores have the `gradient` that this theorem gives."""
+    proof.start(diff(loss, Q[i, f]))
+    row = Sum(j, 0, N, diff(loss, scores[i, j]) * tau * K[j, f])
+    proof.equals(row, "The chain rule, through row i of S.", by=differentiate)
+    proof.equals(dQ[i, f], "Put in dS.", by=[gradient, dQ])
+    proof.start(diff(loss, K[j, f]))
+    column = Sum(i, 0, N_q, diff(loss, scores[i, j]) * tau * Q[i, f])
+    proof.equals(column, "The chain rule, through column j of S.", by=differentiate)
+    proof.equals(dK[j, f], "Put in dS.", by=[gradient, dK])

@@ -24,7 +24,7 @@ from paper2kernel.proof import (
 
 from .attention import K, N, N_q, Q, T_c, V, b, c, d, d_v, f, i, j, keys_covered, t, tau
 from .backward import dLambda, dP
-from .gradients import dO, key, query
+from .gradients import back_through_the_product, dO, key, query
 from .masked import A, S, Z, running_sums
 from .skipping import score
 
@@ -68,7 +68,7 @@ def sums_with_a_sink(proof: Proof) -> None:
     given=[keys_covered],
 )
 def forward_with_a_sink(proof: Proof) -> None:
-    """From that start, the unchanged loop gives attention with a sink, and a logsumexp that includes the sink."""
+    """From the state (σ, 1, 0), the unchanged loop gives attention with a sink. Its logsumexp includes the sink."""
     (output, saved), scale = proof.goal.args, exp(-m[T_c, i])
     last = proof.recall(sums_with_a_sink.at({t: T_c}), "The last state covers every key.")
     total = proof.have(Eq(l[T_c, i], scale * L[i]), "Its normalizer has the sink too,", by=[last, L, keys_covered])
@@ -119,11 +119,6 @@ def gradient_of_the_sink(proof: Proof) -> None:
     given=[query, key, within(f, d), within(c, d_v)],
 )
 def gradients_with_a_sink(proof: Proof) -> None:
-    """So dQ, dK and dV keep their form too."""
-    proof.start(diff(phi, Q[i, f]))
-    proof.equals(Sum(j, 0, N, diff(phi, S[i, j]) * tau * K[j, f]), "The chain rule, through row i.", by=differentiate)
-    proof.equals(dQ[i, f], "Put in dS.", by=[gradient_s_with_a_sink, dQ])
-    proof.start(diff(phi, K[j, f]))
-    proof.equals(Sum(i, 0, N_q, diff(phi, S[i, j]) * tau * Q[i, f]), "Through column j.", by=differentiate)
-    proof.equals(dK[j, f], "Put in dS.", by=[gradient_s_with_a_sink, dK])
+    """With a sink, dQ, dK and dV keep their form."""
+    back_through_the_product(proof, phi, S, gradient_s_with_a_sink, dQ, dK)
     proof.have(proof.goal.args[1], "O is linear in V.", by=[differentiate, dV])

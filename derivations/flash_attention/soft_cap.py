@@ -20,7 +20,7 @@ from paper2kernel.proof import (
 )
 
 from .attention import K, N, N_q, Q, S, T_c, V, b, c, d, dot, f, i, j, keys_covered, t, tau
-from .gradients import key, query
+from .gradients import back_through_the_product, key, query
 from .portable import gamma, kernel_loop, s, scale_is_split
 
 C = Array("C", 0, "positive")[()]
@@ -69,7 +69,7 @@ def capped_sums(proof: Proof) -> None:
     given=[keys_covered],
 )
 def capped_forward(proof: Proof) -> None:
-    """So that loop gives attention over the capped scores, and their logsumexp."""
+    """The loop on T gives attention over the capped scores, and their logsumexp."""
     output, saved = proof.goal.args
     sums = proof.recall(capped_sums.at({t: T_c}), "The last state covers every key.")
     proof.have(output, "The shift cancels in the quotient,", by=[sums, O, L, keys_covered])
@@ -105,10 +105,5 @@ def through_the_cap(proof: Proof) -> None:
     given=[query, key, within(f, d)],
 )
 def capped_gradients(proof: Proof) -> None:
-    """From there on, dQ and dK keep their form."""
-    proof.start(diff(phi, Q[i, f]))
-    proof.equals(Sum(j, 0, N, diff(phi, S[i, j]) * tau * K[j, f]), "The chain rule, through row i.", by=differentiate)
-    proof.equals(dQ[i, f], "Put in dS.", by=[through_the_cap, dQ])
-    proof.start(diff(phi, K[j, f]))
-    proof.equals(Sum(i, 0, N_q, diff(phi, S[i, j]) * tau * Q[i, f]), "Through column j.", by=differentiate)
-    proof.equals(dK[j, f], "Put in dS.", by=[through_the_cap, dK])
+    """Under a cap, dQ and dK keep their form, if dS includes the slope."""
+    back_through_the_product(proof, phi, S, through_the_cap, dQ, dK)

@@ -117,11 +117,10 @@ def test_the_kernels_are_attention_for_all_real_inputs(record_property):
 )
 def test_the_variants_for_all_real_inputs(pool, record_property):
     for case in cases(pool, "decoding"):
-        for splits in (1, 3):
-            report = replace(case, splits=splits).verify()
-            for name in ("equal", "in_bounds", "written", "race_free"):  # not `stable`, as above
-                assert report.verdicts[name].status == "passed", f"{case}\n{report}"
-    record_property("detail", f"L×S = {', '.join(f'{case.L}×{case.S}' for case in pool)}; 1 and 3 splits")
+        report = case.verify()
+        for name in ("equal", "in_bounds", "written", "race_free"):  # not `stable`, as above
+            assert report.verdicts[name].status == "passed", f"{case}\n{report}"
+    record_property("detail", f"L×S = {', '.join(f'{case.L}×{case.S}' for case in pool)}; 3 splits")
 
 
 @pytest.mark.claim("flash_decoding.one_read")

@@ -210,16 +210,25 @@ def window_gradient_q(proof: Proof) -> None:
 
 @theorem(
     "flash_attention.window",
-    Eq(diff(phi, K[j, f]), tau * Sum(*_seeing, dS[i, j] * Q[i, f]))
-    & Eq(diff(phi, V[j, c]), Sum(*_seeing, P[i, j] * Z[i, j] * dO[i, c])),
-    given=[limits, is_the_mask, key, within(f, d), within(c, d_v)],
+    Eq(diff(phi, K[j, f]), tau * Sum(*_seeing, dS[i, j] * Q[i, f])),
+    given=[limits, is_the_mask, key, within(f, d)],
     draw=_with_its_mask,
 )
-def window_gradient_kv(proof: Proof) -> None:
-    """The gradients of a key and of its value are sums over the queries that see it."""
+def window_gradient_k(proof: Proof) -> None:
+    """A key's gradient is a sum over the queries that see it."""
     rows_are_sound(proof)
-    for_k, for_v = proof.goal.args
     narrowed = _drop_the_hidden(proof, _seeing, N_q, dS[i, j] * Q[i, f], dS)
-    proof.have(for_k, "That sum is dK.", by=[gradient_k, dK, narrowed])
+    proof.conclude("That sum is dK.", by=[gradient_k, dK, narrowed])
+
+
+@theorem(
+    "flash_attention.window",
+    Eq(diff(phi, V[j, c]), Sum(*_seeing, P[i, j] * Z[i, j] * dO[i, c])),
+    given=[limits, is_the_mask, key, within(c, d_v)],
+    draw=_with_its_mask,
+)
+def window_gradient_v(proof: Proof) -> None:
+    """A value's gradient is a sum over the queries that see its key."""
+    rows_are_sound(proof)
     narrowed = _drop_the_hidden(proof, _seeing, N_q, P[i, j] * Z[i, j] * dO[i, c])
-    proof.have(for_v, "That sum is dV.", by=[gradient_v, dV, narrowed])
+    proof.conclude("That sum is dV.", by=[gradient_v, dV, narrowed])

@@ -20,6 +20,7 @@ from .evaluation import EXPONENT_BITS, Arithmetic, Undefined
 
 _BITS = 20_000  # of a fraction, beyond which only its interval is kept
 _OPERATIONS = 3000  # behind two numbers, beyond which no attempt is made to cancel them
+_TERMS = 10_000  # likewise, once they are multiplied out
 
 
 class TooClose(Exception):
@@ -169,5 +170,15 @@ def _cancels(number: Number) -> bool:
         name, *operands = part.recipe
         return getattr(sympy if name in ("exp", "log") else operator, name)(*map(expression, operands))
 
-    whole = expression(number)
-    return bool(whole == 0 or sympy.expand(whole.as_numer_denom()[0]) == 0)
+    numerator = expression(number).as_numer_denom()[0]
+    return _terms(numerator) <= _TERMS and bool(sympy.expand(numerator) == 0)
+
+
+def _terms(x: Any) -> int:
+    """A bound on the terms of a sympy expression once it is multiplied out, inside its functions too."""
+    counts = list(map(_terms, x.args))
+    if x.is_Pow and x.exp.is_Integer:
+        return math.comb(min(counts[0], _TERMS + 1) + abs(int(x.exp)) - 1, abs(int(x.exp)))
+    if x.is_Add or x.is_Mul:
+        return sum(counts) if x.is_Add else math.prod(counts)
+    return 1 if max(counts, default=0) <= _TERMS else _TERMS + 1

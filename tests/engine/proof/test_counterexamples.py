@@ -182,3 +182,12 @@ def test_rounding_does_not_hide_contradictory_hypotheses():
     absurd = theorem("", c > 5, given=[exp(100 * c) <= 0])(lambda proof: proof.conclude("Anything follows."))
     with pytest.raises(ProofError, match="no instance was found"):
         absurd.check()
+
+
+def test_two_long_products_are_too_close_to_tell_and_are_not_multiplied_out():
+    numbers = Exact(50)
+    factors = [numbers.log(numbers.number(n)) + 1 for n in range(2, 42)]
+    last = factors.pop()
+    with pytest.raises(TooClose):  # 2⁴⁰ terms
+        numbers.sign(math.prod(factors) * last - math.prod(factors) * (last - 1) - math.prod(factors))
+    assert numbers.sign(factors[0] * last - factors[0] * (last - 1) - factors[0]) == 0

@@ -69,12 +69,16 @@ def places(s: gl.tensor, row: gl.tensor, column: gl.tensor) -> tuple[gl.tensor, 
 def capped(x: Scores, s: gl.tensor, scale: gl.tensor) -> gl.tensor:
     """Under a soft cap c, tanh(scale · s / c). It is 1 - 2 / (1 + e²ˣ), which is also right where e²ˣ is 0 or inf.
 
-    The hardware's own tanh has only 11 good bits, and multiplying by c = 50 would leave 5.
+    Near 0 that difference cancels, and c would multiply its error, so there we take the Taylor series. The hardware's
+    own tanh has only 11 good bits, and multiplying by c = 50 would leave 5.
     """
     if x.softcap is not None:
         e = gl.exp2(s * (2 * LOG2E * scale / x.softcap))
         inverse = gl.inline_asm_elementwise("rcp.approx.ftz.f32 $0, $1;", "=r,r", [1 + e], gl.float32, True, 1)
-        s = gl.fma(inverse, -2.0, 1.0)
+        s *= scale / x.softcap
+        square = s * s
+        series = s * gl.fma(square, gl.fma(square, gl.fma(square, -17 / 315, 2 / 15), -1 / 3), 1.0)
+        s = gl.where(square < 1 / 16, series, gl.fma(inverse, -2.0, 1.0))
     return s
 
 

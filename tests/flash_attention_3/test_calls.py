@@ -102,6 +102,12 @@ def test_a_soft_cap_on_huge_scores(name):
     assert not results["dQ"].any() and not results["dK"].any()
 
 
+@pytest.mark.parametrize(("softcap", "E"), [(2.0**-10, 64), (4.0, 8), (50.0, 8), (2.0**10, 64)])
+def test_a_soft_cap_keeps_the_accuracy_of_small_scores(softcap, E):
+    """An error in tanh is multiplied by the cap. The logsumexp of the first rows, which see few keys, shows it."""
+    replace(CALLS["soft cap, fp16"], S=3, E=E, softcap=softcap, pattern="normal").check(attention)
+
+
 def test_what_follows_a_sequences_keys_is_never_read():
     problem, arguments = CALLS["key lengths"].build()
     K, V = problem.K.clone(), problem.V.clone()

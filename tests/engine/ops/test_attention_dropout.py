@@ -1,5 +1,6 @@
 """Dropout masks are fresh, repeatable, independent and never stored. The options' property checks the results."""
 
+from functools import partial
 from itertools import combinations
 
 import pytest
@@ -7,7 +8,8 @@ import torch
 
 from paper2kernel import ops
 from paper2kernel.workspace.oracles.attention_cases import AttentionCase, dropout_factors
-from paper2kernel.workspace.tests.engine.ops.attention_variants import each_function
+from paper2kernel.workspace.tests.engine.ops.attention_variants import FUNCTIONS, each_function
+from paper2kernel.workspace.tests.flash_attention.weights import weights_used
 
 CASE = AttentionCase(pattern="normal", dropout_p=0.3)
 
@@ -48,11 +50,20 @@ def test_weights_are_dropped_independently_with_probability_p(p):
     for a, b in combinations(dropped.flatten(0, 1), 2):
         assert is_share_of(a != b, differing)
     for axis in (-2, -1):
-        for distance in (1, 2, 4, 64):  # neighbours, and the same place in the next tile
+        for distance in (1, 2, 4, 8, 16, 64):  # within one call of Philox, between two, and between tiles
             a, b = dropped.movedim(axis, -1).unflatten(-1, (-1, 2, distance)).unbind(-2)
             assert is_share_of(a != b, differing)
     upper = torch.ones_like(dropped).triu(1)
     assert is_share_of((dropped != dropped.mT)[upper], differing)
+
+
+def test_the_mask_is_the_same_in_every_kernel_and_both_passes():
+    """tests/flash_attention_3/test_calls.py adds the Hopper kernels."""
+    shape = (2, 2, 45, 61)
+    expected = dropout_factors(ops.flash_attention, shape, 0.3, seed=0) != 0
+    assert is_share_of(expected, 0.7)
+    for attention in (*FUNCTIONS.values(), partial(ops.flash_attention, kernel="decoding")):
+        assert all(torch.equal(kept, expected) for kept in weights_used(attention, shape, 64, dropout_p=0.3))
 
 
 @each_function("auto", "chunked")

@@ -68,6 +68,7 @@ def test_topk_plans(card):
 
 def every_call():
     choices = [Options(1.0), Options(1.0, "top_left"), Options(1.0, mask=MASK)]
+    choices += [Options(1.0, window=(3, 0), softcap=50.0), Options(1.0, dropout_p=0.1, seed=torch.tensor([1]))]
     for dtype, widths, options in product([torch.bfloat16, torch.float32], [1, 17, 64, 65, 128, 256], choices):
         narrow, wide = (torch.empty(1, 1, 1, width, dtype=dtype) for width in (1, widths))
         yield from ((narrow, wide, options), (wide, narrow, options))

@@ -40,10 +40,15 @@ OPTIONS = {
     "mask_shape": list(MASK_SHAPES),
     "dropout_p": [0.0, 0.3],
     "block_size": [None, (16, 32), (64, 48)],
+    "key_lengths": [False, True],
+    "window": [None, (40, None), (9, 20)],
+    "softcap": [None, 3.0],
+    "sinks": [False, True],
     "logsumexp": [False, True],
     "deterministic": [False, True],
 }
 MASKS = ("bool", "bias", "learned")
+NOT_CHUNKED = ("block_size", "key_lengths", "window", "softcap", "sinks", "logsumexp", "deterministic")
 
 
 def effective(choice):
@@ -55,7 +60,7 @@ def effective(choice):
         del choice["shared_keys"]
     if choice.get("function") == "chunked":
         for name, value in list(choice.items()):
-            if value == "bottom_right" or (name in ("block_size", "logsumexp", "deterministic") and value):
+            if value == "bottom_right" or (name in NOT_CHUNKED and value):
                 del choice[name]
         if "hiding" not in choice and len(choice) > 2:
             choice.pop("mask_shape", None)

@@ -58,6 +58,31 @@ FLASH = [
     ({"block_mask": MASK[:1, :1], "block_size": (16, 24)}, ValueError, "block_size must be .* multiples of 16"),
     ({"block_mask": MASK[:1, :1], "block_size": 16}, ValueError, r"block_size must be \(queries, keys\)"),
 ]
+VARIANTS = [  # of `flash_attention` and `flash_attention_packed`
+    ({"window": 3}, TypeError, r"window must be \(left, right\)"),
+    ({"window": (3,)}, TypeError, r"window must be \(left, right\)"),
+    ({"window": (3, 0, 0)}, TypeError, r"window must be \(left, right\)"),
+    ({"window": torch.tensor([3, 0])}, TypeError, r"window must be \(left, right\)"),
+    ({"window": (-1, -1)}, ValueError, r"window \(None lifts one\) must be at least 0, not -1"),
+    ({"window": (None, -2)}, ValueError, "window .* must be at least 0, not -2"),
+    ({"window": (3.0, 0)}, TypeError, "window .* must be an int, not float"),
+    ({"window": (math.inf, 0)}, TypeError, r"window \(None lifts one\) must be an int"),
+    ({"window": (True, 0)}, TypeError, "window .* must be an int, not bool"),
+    ({"window": (3, 0), "causal_alignment": "left"}, ValueError, "causal_alignment must be one of"),
+    ({"softcap": 0.0}, ValueError, "softcap must be from .* or None for no cap, not 0.0"),
+    ({"softcap": -50.0}, ValueError, "softcap must be from 1e-18 to 1e18"),
+    ({"softcap": math.inf}, ValueError, "softcap must be from 1e-18 to 1e18"),
+    ({"softcap": math.nan}, ValueError, "softcap must be from 1e-18 to 1e18"),
+    ({"softcap": "50"}, TypeError, "softcap must be a Python number, not str"),
+    ({"softcap": torch.tensor(50.0)}, TypeError, "softcap must be a Python number, not Tensor"),
+    ({"sinks": [0.0] * 4}, TypeError, "sinks must be a float32, float16 or bfloat16 tensor"),
+    ({"sinks": torch.zeros(4).long()}, TypeError, "sinks must be a float32, .* not torch.int64"),
+    ({"sinks": torch.zeros(4).double()}, TypeError, "sinks must be a float32, .* not torch.float64"),
+    ({"sinks": torch.zeros(4, device="meta")}, ValueError, "sinks must be on query's device"),
+    ({"sinks": torch.zeros(())}, ValueError, r"sinks must have a logit for each query head, \(4,\), not \(\)"),
+    ({"sinks": torch.zeros(2)}, ValueError, r"sinks must have a logit for each query head, \(4,\), not \(2,\)"),
+    ({"sinks": torch.zeros(2, 4)}, ValueError, r"sinks must have a logit for each query head, \(4,\), not \(2, 4\)"),
+]
 CHUNKED = [
     ({"query_chunk_size": 0}, ValueError, "query_chunk_size must be at least 1"),
     ({"key_chunk_size": -4}, ValueError, "key_chunk_size must be at least 1"),
@@ -91,7 +116,7 @@ def assert_refused(function, arguments, error, message):
     assert trace(call).launches == []
 
 
-@each(SHARED + FLASH)
+@each(SHARED + FLASH + VARIANTS)
 def test_flash_attention(changes, error, message):
     for function in (ops.flash_attention, ops.attention_kernel):
         assert_refused(function, {"query": Q, "key": K, "value": K} | changes, error, message)
@@ -102,9 +127,9 @@ def test_memory_efficient_attention(changes, error, message):
     assert_refused(ops.memory_efficient_attention, {"query": Q, "key": K, "value": K} | changes, error, message)
 
 
-@each(PACKED)
+@each(PACKED + VARIANTS)
 def test_flash_attention_packed(changes, error, message):
-    tensors = {"query": torch.zeros(5, 2, 8), "key": torch.zeros(7, 2, 8), "value": torch.zeros(7, 2, 8)}
+    tensors = {"query": torch.zeros(5, 4, 8), "key": torch.zeros(7, 4, 8), "value": torch.zeros(7, 4, 8)}
     offsets = {"query_offsets": torch.tensor([0, 2, 5]), "key_offsets": torch.tensor([0, 3, 7])}
     good = tensors | offsets | {"max_query_length": 3, "max_key_length": 4}
     assert_refused(ops.flash_attention_packed, good | changes, error, message)

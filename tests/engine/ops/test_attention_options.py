@@ -44,4 +44,4 @@ def test_the_covering_list_is_short_and_has_every_pair_of_options():
     never = [dict(pair) for pair in combinations(values, 2) if len(dict(pair)) == 2 and pair not in covered]
     reasons = [("function", "chunked"), ("shared_keys", True), *(("mask_shape", x) for x in OPTIONS["mask_shape"])]
     assert all(any(reason in pair.items() for reason in reasons) for pair in never)
-    assert len(never) == 5 + 2 + 15  # flash_attention's own options; no batch to share; no mask to shape
+    assert len(never) == 10 + 2 + 15  # flash_attention's own options; no batch to share; no mask to shape

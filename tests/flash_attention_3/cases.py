@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from paper2kernel.testing import assert_matches, device
 from paper2kernel.workspace.oracles.attention import Attention
 from paper2kernel.workspace.oracles.attention_cases import AttentionCase
+from paper2kernel.workspace.tests.flash_attention.weights import weights_used
 
 OPTIONS = {
     "batch": st.sampled_from([(1,), (3,)]),
@@ -78,3 +79,13 @@ def assert_picks_the_winners_value(attention, dtype, size, winner):
     for sign in (1, -1):  # with -1 every score is hugely negative, and the winner's the least so
         keys = k if sign == 1 else torch.where(k == k[0, 0, winner, 0], -size / 2, -size).to(dtype)
         assert_matches(attention(q, keys, v), value, info.eps * (value.abs() + info.tiny) / 2)
+
+
+def assert_keeps_to_its_window(attention, L, S, width, window, alignment):
+    """Both passes use the weights inside the window, and no other."""
+    left, right = (L + S if limit is None else limit for limit in window)
+    place = S - L if alignment == "bottom_right" else 0
+    band = torch.ones(1, 1, L, S, dtype=torch.bool, device=device()).tril(place + right).triu(place - left)
+    forward, backward = weights_used(attention, band.shape, width, window=window, causal_alignment=alignment)
+    assert torch.equal(forward, band), "the forward pass uses other weights"
+    assert torch.equal(backward, band), "the backward pass uses other weights"

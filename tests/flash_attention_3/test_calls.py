@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import pytest
 import torch
@@ -12,9 +13,10 @@ from paper2kernel import ops
 from paper2kernel.testing import assert_matches, device, lengths
 from paper2kernel.testing.strategies import PATTERNS, seeds
 from paper2kernel.workspace.impl.flash_attention_3.calls import triton_obstacle
-from paper2kernel.workspace.oracles.attention_cases import AttentionCase, fewer_examples, run_attention
+from paper2kernel.workspace.oracles.attention_cases import AttentionCase, attention_cases, fewer_examples, run_attention
 from paper2kernel.workspace.tests.flash_attention.packed import check_packed
-from paper2kernel.workspace.tests.flash_attention_3.cases import KEY
+from paper2kernel.workspace.tests.flash_attention.weights import weights_used
+from paper2kernel.workspace.tests.flash_attention_3.cases import KEY, assert_keeps_to_its_window
 
 if obstacle := triton_obstacle():
     pytest.skip(obstacle, allow_module_level=True)
@@ -72,6 +74,33 @@ def test_any_lengths_and_scores(call, data):
     data.draw(st.just(call) | st.builds(partial(replace, call), **changes)).check(attention)
 
 
+@pytest.mark.parametrize(("E", "Ev"), list(product([8, 96, 136, 248], [24, 120, 168])))
+def test_each_pair_of_widths_that_has_its_own_buffers(E, Ev):
+    """No width fills its buffer. The next head's numbers follow in memory, and must not be read in place of zeros."""
+    replace(CAUSAL, L=150, S=150, E=E, Ev=Ev, heads=2, group=1, dtype=torch.float16).check(attention)
+
+
+@fewer_examples(4)
+@given(data=st.data())
+def test_any_combination_of_options(counts, data):
+    if counts is None:
+        pytest.skip("on a GPU each draw would compile for many seconds")
+    widths, limits = st.integers(1, 32).map(lambda n: 8 * n), st.none() | lengths(200) | st.just(0)
+    options = {
+        "dtype": st.sampled_from([torch.bfloat16, torch.float16]),
+        "batch": st.sampled_from([(1,), (3,)]),
+        "group": st.integers(1, 2),
+        "layout": st.sampled_from(["contiguous", "heads_last"]),
+        "causal": st.sampled_from([None, "top_left", "bottom_right"]),
+        "softcap": st.sampled_from([None, 0.5, 50.0]),
+        "dropout_p": st.sampled_from([0.0, 0.0, 0.3]),
+        **dict.fromkeys(["key_lengths", "sinks", "logsumexp"], st.booleans()),
+    }
+    if window := data.draw(st.none() | st.tuples(limits, limits)):
+        options |= {"window": window, "window_alignment": st.sampled_from(["top_left", "bottom_right"])}
+    data.draw(attention_cases(300, 300, E=widths, Ev=widths, **options)).check(attention)
+
+
 @each_call
 def test_as_accurate_as_pytorch_and_in_one_sweep(call, counts):
     """Also with more queries than keys, where some rows see none."""
@@ -123,6 +152,22 @@ def test_a_sink_of_minus_infinity_is_none():
     assert_matches(attention(problem.Q, problem.K, problem.V, **arguments | {"sinks": nothing}), without)
 
 
+@pytest.mark.parametrize("width", [128, 256])
+@pytest.mark.parametrize("window", [(0, 0), (63, 1), (64, None), (127, 0), (129, 65), (None, 128)], ids=str)
+def test_a_window_ends_at_the_very_key(window, width):
+    assert_keeps_to_its_window(attention, 256, 256, width, window, "top_left")
+    assert_keeps_to_its_window(attention, 250, 187, width, window, "bottom_right")
+
+
+@pytest.mark.parametrize("width", [64, 128, 256])
+def test_dropout_keeps_the_weights_that_the_portable_kernels_keep(width):
+    """At width 256 the backward pass is the portable one, so there a difference would give wrong gradients."""
+    shape, arguments = (2, 2, 131, 150), {"dropout_p": 0.3}
+    expected, _ = weights_used(ops.flash_attention, shape, 256, **arguments, kernel="portable")
+    assert 0.69 < expected.float().mean() < 0.71
+    assert all(torch.equal(kept, expected) for kept in weights_used(attention, shape, width, **arguments))
+
+
 def test_a_window_skips_the_blocks_that_it_hides(counts):
     if counts is None:
         pytest.skip("only the model counts products")
@@ -144,6 +189,14 @@ def test_packed_sequences(options, counts):
     sizes = [(130, 130), (0, 3), (1, 1), (257, 60), (5, 0), (64, 300), (0, 0), (128, 128)]
     check_packed(sizes, 0, torch.bfloat16, **options, deterministic=False)
     assert counts is None or counts["products"]
+
+
+def test_packed_sequences_cost_only_their_own_blocks(counts):
+    if counts is None:
+        pytest.skip("only the model counts products")
+    check_packed([(384, 384), (0, 0), (1, 1), (130, 130)], 0, torch.bfloat16, E=64, Ev=64, deterministic=True)
+    blocks = 4 * (9 + 1 + 4)  # for four heads; the 515 tokens as one sequence would take 25 each
+    assert counts["products"] == 2 * 2 * (blocks + 4)
 
 
 def test_more_packed_sequences_than_the_table_lists_at_once():

@@ -67,9 +67,15 @@ def require_device(name: str, x: Tensor, query: Tensor) -> None:
         raise ValueError(f"{name} must be on query's device, {query.device}, not {x.device}")
 
 
+def require_dense(name: str, x: Tensor) -> None:
+    if x.is_nested or x.layout != torch.strided:
+        raise TypeError(f"{name} must be an ordinary dense tensor, not a sparse or nested one")
+
+
 def require_integers(name: str, x: Tensor, query: Tensor) -> None:
     if not isinstance(x, Tensor) or x.dtype not in (torch.int32, torch.int64):
         raise TypeError(f"{name} must be an int32 or int64 tensor, not {getattr(x, 'dtype', type(x))}")
+    require_dense(name, x)
     require_device(name, x, query)
 
 

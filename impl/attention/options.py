@@ -134,6 +134,7 @@ def _sinks(call: Call, sinks: Tensor | None) -> Tensor | None:
         return None
     if not isinstance(sinks, Tensor) or sinks.dtype not in checks.FLOATS:
         raise TypeError(f"sinks must be a float32, float16 or bfloat16 tensor, not {getattr(sinks, 'dtype', sinks)!r}")
+    checks.require_dense("sinks", sinks)
     checks.require_device("sinks", sinks, call.q)
     if sinks.shape != (call.q.shape[1],):
         raise ValueError(f"sinks must have a logit for each query head, ({call.q.shape[1]},), not {tuple(sinks.shape)}")

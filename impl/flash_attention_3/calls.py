@@ -30,7 +30,10 @@ def triton_obstacle() -> str | None:
 def warn_of_an_unsupported_triton(device: torch.device) -> None:
     """Once: the user has the card for these kernels, and would lose them without knowing."""
     if hardware(device).capability == 90 and (obstacle := triton_obstacle()) and "interpreter" not in obstacle:
-        _warn(f"paper2kernel runs its slower, portable attention on this GPU. Of the one for Hopper: {obstacle}")
+        _warn(
+            f"paper2kernel runs its slower, portable attention on this GPU. Of the one for Hopper: {obstacle}. "
+            "To use it, install one of those releases, or a torch that comes with one."
+        )
 
 
 _warn = cache(warnings.warn)  # once for all of the process's GPUs

@@ -121,6 +121,7 @@ def test_an_unsupported_triton_gets_one_warning(release, monkeypatch):
     monkeypatch.setattr(triton, "__version__", release)
     chosen, (message,) = choices_and_warnings()
     assert chosen == {"portable"} and "slower" in message and f"Triton 3.6 and 3.9, not {release}" in message
+    assert "install one of those releases" in message
     assert choices_and_warnings() == ({"portable"}, [])
 
 

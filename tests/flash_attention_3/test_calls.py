@@ -162,7 +162,7 @@ def test_a_window_ends_at_the_very_key(window, width):
 @pytest.mark.parametrize("width", [64, 128, 256])
 def test_dropout_keeps_the_weights_that_the_portable_kernels_keep(width):
     """At width 256 the backward pass is the portable one, so there a difference would give wrong gradients."""
-    shape, arguments = (2, 2, 131, 150), {"dropout_p": 0.3}
+    shape, arguments = (2, 2, 70, 131), {"dropout_p": 0.3}
     expected, _ = weights_used(ops.flash_attention, shape, 256, **arguments, kernel="portable")
     assert 0.69 < expected.float().mean() < 0.71
     assert all(torch.equal(kept, expected) for kept in weights_used(attention, shape, width, **arguments))

@@ -60,10 +60,11 @@ WIDE_MISTAKES = {
     "a panel too many is expected": ("pipeline", "WIDTH // 64 * X", "(WIDTH // 64 + 1) * X", "deadlock"),
 }
 PACKED_MISTAKES = {
-    "a sequence ends a row late": ("sequences", "length, X.shape[3] -", "length + 1, X.shape[3] - 1 -", "race in O"),
-    "the base is not shifted": ("descriptors", "-longest * strides[2]", "0 * strides[2]", "outside its tensor"),
-    "the last sequence cannot end": ("descriptors", "tokens + 1, longest", "tokens, longest", "is wrong"),
-    "a sequence starts at row 0": ("sequences", "X.shape[3] - length + row", "row", "outside its tensor|race in O"),
+    "a sequence ends a row late": ("sequences", "length, FAR - length", "length + 1, FAR - length - 1", "race in O"),
+    "the first axis does not step back": ("descriptors", "FAR.value - token,", "FAR.value,", "outside its tensor"),
+    "it steps back by a negative stride": ("descriptors", "2**64 // FAR.value - token", "-token", "cannot reach"),
+    "the last sequence cannot end": ("descriptors", "run + tokens + 1", "run + tokens", "is wrong"),
+    "a sequence starts at place 0": ("sequences", "FAR - length + row", "row", "outside its tensor"),
     "the table lacks room for short tiles": ("launch", "tokens // rows + sequences", "tokens // rows", "bounds"),
     "two sequences share a block of sums": ("rows", " + (b - batch)", "", "is wrong"),
 }
@@ -135,6 +136,15 @@ def test_packed_sequences_show(name):
     *edit, complaint = PACKED_MISTAKES[name]
     with planted(*edit), pytest.raises((AssertionError, SimulationError), match=complaint):
         packed_sequences()
+
+
+def test_key_lengths_show_a_batch_in_the_wrong_run_of_tokens():
+    case = AttentionCase(70, 70, 64, batch=(2,), dtype=torch.float16, key_lengths=True)
+    with (
+        planted("sequences", "X.shape[0] - FAR - 1", "X.shape[0] - FAR - 2"),
+        pytest.raises(AssertionError, match="is wrong"),
+    ):
+        case.check(attention)
 
 
 @pytest.mark.parametrize("name", WINDOW_MISTAKES)

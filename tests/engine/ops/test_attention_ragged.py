@@ -17,6 +17,8 @@ from paper2kernel.workspace.tests.engine.ops.attention_variants import FUNCTIONS
 RAGGED = AttentionCase(L=67, S=131, E=13, Ev=7, batch=(2,), group=2, dtype=torch.float16)
 CASES = [
     ("auto", replace(RAGGED, L=131, E=64, Ev=None, group=1, causal="top_left")),
+    ("auto", replace(RAGGED, E=72, Ev=24, causal="bottom_right", key_lengths=True, sinks=True, dropout_p=0.3)),
+    ("auto", replace(RAGGED, E=136, Ev=200, window=(40, 3), softcap=5.0, key_lengths=True)),
     ("portable", replace(RAGGED, mask="learned", mask_shape="keys", logsumexp=True, dtype=torch.float32)),
     ("portable", replace(RAGGED, causal="bottom_right", block_size=(16, 32), dropout_p=0.3)),
     ("printed", replace(RAGGED, mask="bool")),

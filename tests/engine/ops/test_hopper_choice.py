@@ -75,6 +75,7 @@ def test_chosen(widths, arguments):
         ({"k": tensor(2, 3, 0, 64)}, "at least one"),
         ({"q": torch.empty(2**12, 2**11, 5, 64, dtype=torch.bfloat16, device="meta")}, "fewer than"),
         ({"query_offsets": torch.empty(2**21, device="meta")}, "fewer than"),  # each sequence may add a tile
+        ({"k": tensor(5, 2, 3, 64).permute(1, 2, 0, 3), "key_lengths": torch.tensor([5, 2])}, "whole number of tokens"),
         ({"softcap": 2.0**11}, "soft cap between"),
         ({"softcap": 2.0**-11}, "soft cap between"),
         ({"block_mask": tensor()}, "takes no block_mask"),

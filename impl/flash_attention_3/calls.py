@@ -50,7 +50,8 @@ def copyable(x: Tensor) -> bool:
 def _in_runs(x: Tensor) -> bool:
     """Whether `descriptors.describe` can take the batches of x for runs of tokens."""
     token = x.stride(2) if x.shape[2] > 1 else 8
-    return len(x) == 1 or (x.stride(0) % token == 0 and len(x) * x.stride(0) // token < 2**30)
+    run, rest = divmod(x.stride(0), token)  # if runs overlapped, x's gradient could have its axes in another order
+    return len(x) == 1 or (not rest and x.shape[2] <= run and len(x) * run < 2**30)
 
 
 def _limits(q: Tensor, k: Tensor, v: Tensor, options: Options) -> str | None:
@@ -76,7 +77,7 @@ def _limits(q: Tensor, k: Tensor, v: Tensor, options: Options) -> str | None:
     if not (copyable(q) and copyable(k) and copyable(v)):
         return "it needs dense rows that start on multiples of 16 bytes, and no broadcast axis"
     if options.key_lengths is not None and not (_in_runs(k) and _in_runs(v)):
-        return "with key lengths it needs a whole number of tokens, under 2³⁰ in all, from one batch to the next"
+        return "with key lengths it needs batches a whole number of tokens apart, with no overlap, and under 2³⁰ in all"
     return None
 
 

@@ -145,6 +145,14 @@ def test_what_follows_a_sequences_keys_is_never_read():
     problem.assert_within_bounds(run_attention(attention, replace(problem, K=K, V=V), **arguments))
 
 
+def test_key_lengths_on_sequences_that_overlap():
+    """Each batch starts one token after the last. Their gradients, which cannot overlap, get other strides."""
+    problem, arguments = replace(CALLS["key lengths"], L=70, S=70).build()
+    K, V = (X.as_strided(X.shape, (64, 64, 64, 1)) for X in (problem.K, problem.V))
+    problem = replace(problem, K=K, V=V)
+    problem.assert_within_bounds(run_attention(ops.flash_attention, problem, **arguments))
+
+
 def test_a_sink_of_minus_infinity_is_none():
     problem, arguments = replace(CALLS["gpt-oss"], L=BASE.S, S=BASE.L).build()
     without = attention(problem.Q, problem.K, problem.V, **arguments | {"sinks": None})

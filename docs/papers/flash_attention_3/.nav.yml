@@ -3,6 +3,8 @@ nav:
   - index.md
   - derivation.md
   - kernel.md
+  - shapes.md
+  - options.md
   - backward.md
   - checking.md
   - speed.md

@@ -75,9 +75,9 @@ def produce(x: Problem, shared: Shared) -> None:
     n = 0
     for step in range(count_steps(x.sequences.schedule)):
         tile, key, first, end = locate(x.sequences, x.scores, step, BC)
-        at = key_block(x.K, tile, tile.head, key)
-        pipe.fetch(x.V, at, shared.kv, shared.kv_ring, pipe.reserve(shared.kv_ring, 2 * step))
-        pipe.fetch(x.K, at, shared.kv, shared.kv_ring, pipe.reserve(shared.kv_ring, 2 * step + 1))
+        k_at, v_at = key_block(x.K, tile, tile.head, key), key_block(x.V, tile, tile.head, key)
+        pipe.fetch(x.V, v_at, shared.kv, shared.kv_ring, pipe.reserve(shared.kv_ring, 2 * step))
+        pipe.fetch(x.K, k_at, shared.kv, shared.kv_ring, pipe.reserve(shared.kv_ring, 2 * step + 1))
         for head in range(tile.head * x.group_size, (tile.head + 1) * x.group_size):
             base = base_of(x, tile, head)
             for i in range(first, end):
@@ -187,9 +187,8 @@ def consume(x: Problem, shared: Shared, GROUP: gl.constexpr) -> None:
                     n += 1
         pipe.release(shared.kv_ring, v_slot)
         pipe.release(shared.kv_ring, k_slot)
-        at = key_block(x.DK, tile, tile.head, key)
-        pipe.send(x.DV, at, shared.dkv.index(GROUP), dv * survivor_scale(x.scores))
-        pipe.send(x.DK, at, shared.dkv.index(GROUP), dk * x.scores.scale)
+        pipe.send(x.DV, key_block(x.DV, tile, tile.head, key), shared.dkv.index(GROUP), dv * survivor_scale(x.scores))
+        pipe.send(x.DK, key_block(x.DK, tile, tile.head, key), shared.dkv.index(GROUP), dk * x.scores.scale)
     pipe.finish_sending()
 
 

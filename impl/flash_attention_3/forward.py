@@ -95,10 +95,9 @@ def produce(x: Problem, shared: Shared, first: gl.tensor, end: gl.tensor, DESIGN
         if DESIGN.VALUE_WIDTH <= 128:
             pipe.fetch(x.Q, q_at, shared.q, shared.q_ring, pipe.reserve(shared.q_ring, step - first), DESIGN.WIDTH)
         for key in range(high, low - 1, -BC):
-            k_at = key_block(x.K, tile, head, key)
-            pipe.fetch(x.K, k_at, kv, ring, pipe.reserve(ring, n), DESIGN.WIDTH)
+            pipe.fetch(x.K, key_block(x.K, tile, head, key), kv, ring, pipe.reserve(ring, n), DESIGN.WIDTH)
             pipe.fetch(x.V, v_at, kv, ring, pipe.reserve(ring, n + 1), DESIGN.VALUE_WIDTH)
-            n, v_at = n + 2, k_at
+            n, v_at = n + 2, key_block(x.V, tile, head, key)
             if DESIGN.VALUE_WIDTH > 128 and key == high:
                 pipe.fetch(x.Q, q_at, shared.q, shared.q_ring, pipe.reserve(shared.q_ring, step - first), DESIGN.WIDTH)
 

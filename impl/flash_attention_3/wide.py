@@ -54,9 +54,9 @@ def produce(x: Problem, shared: Shared, WIDTH: gl.constexpr) -> None:
     n = 0
     for step in range(count_steps(x.sequences.schedule)):
         tile, key, first, end = locate(x.sequences, x.scores, step, ROWS)
-        at = key_block(x.K, tile, tile.head, key)
-        pipe.fetch(x.K, at, shared.k, shared.k_ring, pipe.reserve(shared.k_ring, step), WIDTH)
-        pipe.fetch(x.V, at, shared.v, shared.v_ring, pipe.reserve(shared.v_ring, step))
+        k_at, v_at = key_block(x.K, tile, tile.head, key), key_block(x.V, tile, tile.head, key)
+        pipe.fetch(x.K, k_at, shared.k, shared.k_ring, pipe.reserve(shared.k_ring, step), WIDTH)
+        pipe.fetch(x.V, v_at, shared.v, shared.v_ring, pipe.reserve(shared.v_ring, step))
         for head in range(tile.head * x.group_size, (tile.head + 1) * x.group_size):
             for i in range(first, end):
                 slot, block = pipe.reserve(shared.q_ring, n), query_block(x.Q, tile, head, i * BR)

@@ -145,6 +145,15 @@ def test_what_follows_a_sequences_keys_is_never_read():
     problem.assert_within_bounds(run_attention(attention, replace(problem, K=K, V=V), **arguments))
 
 
+@pytest.mark.parametrize("E", [64, 256])
+@pytest.mark.parametrize("S", [1, 70])
+def test_key_lengths_on_keys_and_values_that_are_stored_differently(S, E):
+    """Their batches then lie different numbers of tokens apart, as do their gradients'."""
+    problem, arguments = replace(CALLS["key lengths"], L=70, S=S, E=E, Ev=32, heads=2).build()
+    problem = replace(problem, V=problem.V.contiguous())
+    problem.assert_within_bounds(run_attention(attention, problem, **arguments))
+
+
 def test_key_lengths_on_sequences_that_overlap():
     """Each batch starts one token after the last. Their gradients, which cannot overlap, get other strides."""
     problem, arguments = replace(CALLS["key lengths"], L=70, S=70).build()

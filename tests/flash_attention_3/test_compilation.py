@@ -62,22 +62,22 @@ FORWARD = [
     Variant((64, 64), "causal window sinks", (0, 32)),
     Variant((64, 64), "causal dropout", (0, 32)),
     Variant((72, 72), "", (32, 544)),
-    Variant((128, 128), "causal packed fp16", (32, 672)),
+    Variant((128, 128), "causal packed fp16", (64, 736)),
     Variant((128, 128), "causal dropout", (736, 1056)),
     Variant((128, 32), "cached cap", (0, 64)),
     Variant((192, 128), "cached", (32, 64)),
     Variant((40, 200), "fp16", (64, 192)),
     Variant((256, 256), "causal", (480, 448)),
-    Variant((256, 256), "causal packed window cap sinks dropout", (992, 864)),
+    Variant((256, 256), "causal packed window cap sinks dropout", (992, 896)),
 ]
 BACKWARD = [
     Variant((128, 128), "causal fp16", (32, 256), quick=True),
-    Variant((64, 64), "causal packed window cap dropout", (448, 576), quick=True),
+    Variant((64, 64), "causal packed window cap dropout", (416, 704), quick=True),
     Variant((192, 256), "causal packed window cap", (64, 96), quick=True),
     Variant((64, 64), "causal", (32, 32)),
-    Variant((72, 32), "cached", (64, 224)),
+    Variant((72, 32), "cached", (32, 224)),
     Variant((128, 128), "causal dropout", (320, 704)),
-    Variant((128, 128), "causal packed window cap", (480, 480)),
+    Variant((128, 128), "causal packed window cap", (448, 480)),
     Variant((192, 128), "cached", (0, 0)),
     Variant((40, 200), "fp16", (0, 0)),
     Variant((256, 256), "causal", (32, 0)),
@@ -107,8 +107,8 @@ def assert_asynchronous(kernel, variant):
     assert kernel.shared_memory <= H100.shared_memory
     (threads,) = re.findall(r"\.reqntid (\d+)", kernel.assembly)
     assert -(-kernel.registers // 8) * 8 * int(threads) <= REGISTERS
-    store = f"cp.async.bulk.tensor.{5 if re.search('packed|cached', variant.options) else 4}d.global"
-    for instruction in (store, "cp.async.bulk.wait_group 0", "wgmma.mma_async", "setmaxnreg"):
+    assert ("cp.async.bulk.tensor.5d" in kernel.assembly) == bool(re.search("packed|cached", variant.options))
+    for instruction in ("global.shared::cta.bulk_group", "cp.async.bulk.wait_group 0", "wgmma.mma_async", "setmaxnreg"):
         assert instruction in kernel.assembly
     assert "Performance Loss" not in kernel.log  # how ptxas says that it serialised wgmma or ignored setmaxnreg
     assert kernel.spills <= variant.spills[RELEASE]

@@ -8,7 +8,7 @@ import torch
 
 from paper2kernel.workspace.impl.attention.options import Options
 from paper2kernel.workspace.impl.attention.tiles import Tiles
-from paper2kernel.workspace.impl.flash_attention import backward, forward, printed
+from paper2kernel.workspace.impl.flash_attention import backward, forward, gradients, printed
 from paper2kernel.workspace.impl.flash_decoding import kernel as decoding
 from paper2kernel.workspace.impl.memory_efficient_attention import chunked
 from paper2kernel.workspace.impl.online_softmax import backward as softmax_backward
@@ -62,24 +62,42 @@ def _attention(rng: np.random.Generator, like: torch.Tensor) -> Outputs:
     yield from (("ring merge", o), ("ring logsumexp", logsumexp))
 
 
+def _variants(rng: np.random.Generator, like: torch.Tensor) -> Outputs:
+    """A window, a soft cap and sinks, under a mask that hides one tile of keys and shows all of another."""
+    L, S = int(rng.integers(17, 32)), int(rng.integers(49, 64))
+    q, do, k, v = (_normal(rng, like, 1, 2, n, 16) for n in (L, L, S, S))
+    mask = _normal(rng, like, 1, 1, L, S) > -0.5
+    mask[..., 16:32], mask[..., 32:48] = True, False
+    sinks = _normal(rng, like, 2)
+    options, tiles = Options(0.3, mask=mask, window=(9, 40), softcap=2.0, sinks=sinks), Tiles(16, 16)
+    result = forward.forward(q, k, v, options, tiles)
+    yield from zip(("variants", "variants logsumexp"), result, strict=False)
+    D = torch.empty_like(result.logsumexp)
+    of_inputs = backward.backward(do, q, k, v, result, options, tiles, D=D)
+    yield from zip(("variants dq", "variants dk", "variants dv"), of_inputs, strict=True)
+    yield "dsinks", gradients.sinks_gradient(sinks, result, D)
+
+
 def outputs(dtype: torch.dtype, device: str = "cpu") -> dict[str, torch.Tensor]:
     """What the kernels return, by name."""
     like = torch.empty(0, dtype=dtype, device=device)
     return {
         f"{name}, seed {seed}": tensor.cpu()
         for seed in SEEDS
-        for workload in (_softmax, _attention)
+        for workload in (_softmax, _attention, _variants)
         for name, tensor in workload(np.random.default_rng(seed), like)
     }
 
 
 def _repair_the_interpreter() -> None:
-    """Two faults that the compiler does not share.
+    """Faults that the compiler does not share.
 
     Triton 3.6 turns a loop's bound into an int in a way that numpy 2.4 refuses. In 3.9, `m, d = -INF, 0.0` leaves m a
-    constexpr, which then swallows the tensors that are subtracted from it.
+    constexpr, which then swallows the tensors that are subtracted from it. Both refuse a dot in "bf16x6",
+    though they would compute it in fp32, as they do any other, and in both libdevice's functions return None.
     """
     import triton.language as tl
+    from triton.language.extra import libdevice
     from triton.runtime import interpreter
 
     patch = interpreter._patch_lang_tensor
@@ -90,6 +108,9 @@ def _repair_the_interpreter() -> None:
 
     interpreter._patch_lang_tensor = patch_and_repair
     tl.constexpr.__neg__ = lambda self: -self.value
+    precisions = ("ieee", "bf16x6")
+    interpreter.interpreter_builder.options = interpreter.InterpreterOptions(allowed_dot_input_precisions=precisions)
+    libdevice.tanh = lambda x: tl.tensor(interpreter.TensorHandle(np.tanh(x.handle.data), x.handle.dtype), x.type)
 
 
 if __name__ == "__main__":

@@ -75,10 +75,13 @@ def flash_attention(
     )  # fmt: skip
 
 
+def is_plain(query: Tensor, *others: Any) -> bool:
+    """Whether a call with these arguments needs nothing of PyTorch's. Then it is remembered whole, checks included."""
+    return route_for((query, *others)) == "plain" and not torch.is_autocast_enabled("cuda") and type(query) is Tensor
+
+
 def _attention(query: Tensor, *settings: Any, **arguments: Any) -> Any:
-    """A call that needs nothing of PyTorch's is remembered whole, checks included."""
-    plain = route_for((query, *settings, *arguments.values())) == "plain" and not torch.is_autocast_enabled("cuda")
-    plain = plain and type(query) is Tensor
+    plain = is_plain(query, *settings, *arguments.values())
     return (_remembered if plain else _checked)(query, *settings, plain=plain, **arguments)
 
 

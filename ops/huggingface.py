@@ -9,10 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .attention import flash_attention
+from ..impl.launch import remembered
+from .attention import flash_attention, is_plain
+from .attention_inputs import prepare, unfold
+from .attention_operator import attend
 from .huggingface_arguments import require_understood, take_variants
 from .huggingface_masks import Mask, make_mask
-from .huggingface_patterns import CAUSAL, Pattern
+from .huggingface_patterns import CAUSAL, EVERY_KEY, Pattern
 
 NAME = "paper2kernel"
 
@@ -73,11 +76,14 @@ def _attend(
     variants = take_variants(module, others)
     require_understood(module, others)
     pattern = _pattern(module, attention_mask, is_causal, query.shape[2], key.shape[2])
+    dropout = dropout if module.training else 0.0
+    if is_plain(query, key, value) and pattern is EVERY_KEY and position_bias is None and not (dropout or variants):
+        return _to_every_key(query, key, value, scaling), None
     options: dict[str, Any] = {
-        "dropout_p": dropout if module.training else 0.0, "scale": scaling, "enable_gqa": True,
+        "dropout_p": dropout, "scale": scaling, "enable_gqa": True,
         "deterministic": bool(deterministic), **variants,
     }  # fmt: skip
-    training = options["dropout_p"] or query.requires_grad or key.requires_grad
+    training = dropout or query.requires_grad or key.requires_grad
     if training and pattern is not None and pattern.blind is not None:
         pattern = None  # only eager's own mask gives those queries the same gradients
     if pattern is not None and position_bias is None:
@@ -90,12 +96,19 @@ def _attend(
     return output.transpose(1, 2).contiguous(), None
 
 
+@remembered
+def _to_every_key(query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+    """Each layer's call for each token that is generated, where the host is what takes the time."""
+    q, k, v, options, leading = prepare(query, key, value, True, scale=scale)
+    return unfold(attend(q, k, v, options, plain=True).o, leading).transpose(1, 2).contiguous()
+
+
 def _pattern(module: torch.nn.Module, mask: Tensor | None, is_causal: bool | None, L: int, S: int) -> Pattern | None:
     """Which keys each query sees, or None if only the mask's entries tell."""
     if mask is not None:  # one that was made for other lengths broadcasts, or is an error
-        return mask.pattern if isinstance(mask, Mask) and mask.shape[2:] == (L, S) else None
+        return mask.pattern if isinstance(mask, Mask) and mask.lengths == (L, S) else None
     if not (getattr(module, "is_causal", False) if is_causal is None else is_causal) or L == 1:
-        return Pattern()
+        return EVERY_KEY
     if not type(module).__module__.startswith("transformers."):  # a user's own layer, whose word is all that we have
         return CAUSAL
     if L == S:
@@ -103,7 +116,7 @@ def _pattern(module: torch.nn.Module, mask: Tensor | None, is_causal: bool | Non
             f"{type(module).__name__} is marked causal but has no mask, so 'sdpa' would hide later tokens and 'eager' "
             f"would not. {NAME} does not guess: pass an attention_mask, or use one of those as attn_implementation"
         )
-    return Pattern()  # as in eager attention: some models mark their cross-attention causal
+    return EVERY_KEY  # as in eager attention: some models mark their cross-attention causal
 
 
 def _with_bias(mask: Tensor | None, bias: Tensor | None) -> Tensor | None:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from .huggingface_patterns import Pattern, describe
+from .huggingface_patterns import EVERY_KEY, Pattern, describe
 from .registration import in_transform
 
 _ABOUT_LAYOUT = {  # the methods that read no entry, which a model or torch.compile calls
@@ -39,7 +39,7 @@ def make_mask(**request: Any) -> Tensor | None:
         if not visible.any(-1).all():  # a query that sees no key gets the mean of all values from eager's own mask
             return eager_mask(**request)
         pattern = Pattern(visible=visible)
-    elif request.get("allow_is_bidirectional_skip") and pattern.hides_nothing and _eager_skips(request):
+    elif request.get("allow_is_bidirectional_skip") and pattern is EVERY_KEY and _eager_skips(request):
         return None
     shape = (request["batch_size"], 1, L, request["kv_length"])
     device = request["cache_position"].device if "cache_position" in request else request.get("device", "cpu")
@@ -67,6 +67,7 @@ class Mask(Tensor):
     """Eager attention's mask, filled in when PyTorch first computes with it."""
 
     pattern: Pattern | None  # None once the entries are out, because their holder may change them
+    lengths: tuple[int, int]  # (L, S), which is slow to read from a subclass's shape
     _fill: Callable[[], Tensor]
     _entries: Tensor | None
 
@@ -74,7 +75,7 @@ class Mask(Tensor):
     def of(pattern: Pattern, fill: Callable[[], Tensor], shape: Any, dtype: torch.dtype, device: Any) -> "Mask":
         """Its own storage is one NaN, so that code which gets round `__torch_function__` cannot go wrong quietly."""
         mask = torch.full((), torch.nan, dtype=dtype, device=device).expand(shape).as_subclass(Mask)
-        mask.pattern, mask._fill, mask._entries = pattern, fill, None
+        mask.pattern, mask.lengths, mask._fill, mask._entries = pattern, tuple(shape[2:]), fill, None
         return mask
 
     def entries(self) -> Tensor:

@@ -28,10 +28,6 @@ class Pattern(NamedTuple):
     longest: int = 0
     blind: Tensor | None = None  # (B, 1, L, 1): the queries that see no key, if there are any
 
-    @property
-    def hides_nothing(self) -> bool:
-        return all(part is None for part in (self.window, self.keys, self.key_lengths, self.visible, self.offsets))
-
     def attend(self, query: Tensor, key: Tensor, value: Tensor, **options: Any) -> Tensor:
         """What eager attention gives, as (B, L, H, Ev)."""
         options |= {"window": self.window, "causal_alignment": self.alignment if self.window else "top_left"}
@@ -47,6 +43,7 @@ class Pattern(NamedTuple):
         return output.transpose(1, 2)
 
 
+EVERY_KEY = Pattern()
 CAUSAL = Pattern(window=(None, 0))
 _CAUSAL_PARTS: list[tuple[str | None, Any]] = [("causal_mask_function", None)]
 
@@ -95,7 +92,7 @@ def describe(request: dict[str, Any], first_query: Any, L: int) -> Pattern | Non
     if window[0] is not None and diagonal + L - 1 <= window[0]:  # no key is early enough to leave the window
         window = None, window[1]
     if window[0] is None and (window[1] is None or diagonal + window[1] >= S - 1):
-        pattern = Pattern()
+        pattern = EVERY_KEY
     elif diagonal in (0, S - L):
         pattern = Pattern(window, "top_left" if diagonal == 0 else "bottom_right")
     elif window[1] == 0 and 0 < diagonal < S - L:
@@ -110,7 +107,8 @@ def describe(request: dict[str, Any], first_query: Any, L: int) -> Pattern | Non
         return pattern if window[0] is None or diagonal + L - 1 - window[0] < S else None
     if padding.dtype != torch.bool or padding.shape[0] != request["batch_size"]:
         return None
-    padding = torch.nn.functional.pad(padding, (-first_key, first_key + S - padding.shape[1]))
+    if (first_key, S) != (0, padding.shape[1]):
+        padding = torch.nn.functional.pad(padding, (-first_key, first_key + S - padding.shape[1]))
     return _padded(pattern, padding, diagonal, L)
 
 

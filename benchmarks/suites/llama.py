@@ -50,7 +50,7 @@ def wall_seconds(call: Call) -> float:
     return time.perf_counter() - start
 
 
-def case(name: str, model: Any, job: Callable[[Any], Tensor]) -> Case:
+def case(name: str, model: Any, job: Callable[[Any], Tensor], rounds: int | None = None) -> Case:
     """Float64 would not fit, so results are compared with SDPA's. Both are in bf16, through eight layers."""
 
     def under(implementation: str) -> Tensor:
@@ -60,7 +60,7 @@ def case(name: str, model: Any, job: Callable[[Any], Tensor]) -> Case:
     expected = cache(lambda: under("sdpa").float())
     calls = {who: partial(partial, under, implementation) for who, implementation in IMPLEMENTATIONS.items()}
     error = lambda x: float((x - expected()).norm() / expected().norm())  # noqa: E731
-    return Case({"job": name}, calls, error, tolerance=0.05, meter=wall_seconds)
+    return Case({"job": name}, calls, error, tolerance=0.05, meter=wall_seconds, rounds=rounds)
 
 
 def cases() -> Iterator[Case]:
@@ -79,4 +79,4 @@ def cases() -> Iterator[Case]:
     yield case("training", model, partial(training_step, tokens=tokens))
     yield case("training, padded", model, partial(training_step, tokens=tokens, attention_mask=real.long()))
     yield case("training, packed", model, partial(training_step, tokens=tokens[:2].view(1, -1), position_ids=positions))
-    yield case("generate", model, partial(generate, prompt=tokens[:1, :1024]))
+    yield case("generate", model, partial(generate, prompt=tokens[:1, :1024]), rounds=25)  # the host's speed drifts

@@ -4,6 +4,7 @@ import torch
 import triton
 import triton.language as tl
 
+from ..launch import launch
 from .normalizer import INF, absorb, denominator, exp
 
 
@@ -62,5 +63,5 @@ def online_softmax(x: torch.Tensor, block: int | None = None) -> torch.Tensor:
 def _launch(kernel: triton.JITFunction, x: torch.Tensor, block: int | None) -> torch.Tensor:
     rows, V = x.shape
     y = x.new_empty(rows, V)
-    kernel[(rows,)](x, y, V, *x.stride(), BLOCK=block or min(triton.next_power_of_2(V), 4096), num_warps=8)
+    launch(kernel, (rows,), x, y, V, *x.stride(), BLOCK=block or min(triton.next_power_of_2(V), 4096), num_warps=8)
     return y

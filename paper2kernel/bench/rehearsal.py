@@ -43,6 +43,8 @@ class _Idle(TorchDispatchMode):
             return func(*args, **kwargs)
         if _caller().startswith(f"{workspace.__name__}."):
             self.steps.note(describe([str(func), args, sorted(kwargs.items())]))
+        if func is torch.ops.aten.empty_like.default:  # on meta, an axis of length 1 would get another stride
+            return func(*args, **kwargs)
         tensors = _tensors((args, kwargs))
         if tensors and "device" not in kwargs and not any(map(_is_large, tensors)):
             return func(*args, **kwargs)

@@ -198,3 +198,12 @@ def test_a_time_on_the_host_also_follows_the_python_that_ran(tmp_path, monkeypat
     timed = Record(2, "host", [], "2026", "H100", versions, sources, fingerprint(*sources), rows, H100, ran)
     edit(tmp_path / "host.py", old, new)
     assert len(ran) == 2 and timed.freshness.state == state
+
+
+def test_a_rehearsal_allocates_with_the_strides_that_a_gpu_would(copy):
+    """One token for each of many sequences: its axis of length 1 has a stride too, which the kernels are given."""
+    probe = PROBE.partition("def cases")[0] + "def cases():\n"
+    probe += "    q = torch.empty(64, 1, 32, 128, device='cuda').transpose(1, 2)\n"
+    probe += "    assert torch.empty_like(q).stride() == q.stride()\n    yield from ()\n"
+    (copy / "benchmarks/suites/probe.py").write_text(probe)
+    assert rehearse() == []

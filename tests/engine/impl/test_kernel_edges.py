@@ -28,12 +28,12 @@ def test_the_scale_is_not_fused_into_the_subtraction_of_the_maximum(launcher):
 @triton.jit
 def first_draw_kernel(Seed, Draw):
     zero = tl.zeros([1], tl.int32)
-    bits, _, _, _ = tl.philox(tl.load(Seed), zero, zero, zero, zero)
-    tl.store(Draw + zero, tl.uint_to_uniform_float(bits))
+    bits, _, _, _ = tl.philox(tl.load(Seed), zero, zero, zero, zero, n_rounds=7)
+    tl.store(Draw + zero, (bits & 0xFFFF).to(tl.float32) / 65536)
 
 
 def test_dropout_keeps_a_weight_whose_draw_equals_p():
-    """Draws lie in [0, 1), so those below p are the share p of them, and p = 0 drops nothing."""
+    """Draws are the multiples of 2⁻¹⁶ in [0, 1), so those below p are the share p of them, and p = 0 drops nothing."""
     seed, draw, x = torch.tensor([7]), torch.empty(1), torch.ones(1, 1, 1, 1)
 
     def is_kept(p):
@@ -42,7 +42,7 @@ def test_dropout_keeps_a_weight_whose_draw_equals_p():
     with simulate():
         first_draw_kernel[(1,)](seed, draw)
         assert is_kept(draw)
-        assert not is_kept(draw.nextafter(torch.ones(1)))
+        assert not is_kept(draw + 2**-16)
 
 
 def test_a_gradient_whose_plan_has_no_parts_sums_the_whole_row():

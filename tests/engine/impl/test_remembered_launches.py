@@ -14,6 +14,7 @@ from paper2kernel import ops
 from paper2kernel.simulator.compiler import _triton
 from paper2kernel.workspace.impl import hardware
 from paper2kernel.workspace.impl import launch as cache
+from paper2kernel.workspace.ops import huggingface
 
 
 def plain(x):
@@ -85,6 +86,10 @@ def with_gradients(q, k, v, do, **options):
     return o, logsumexp, *torch.autograd.grad(o, inputs, do)
 
 
+def as_a_layer(q, k, v):
+    return huggingface._attend(torch.nn.Module(), q, k, v, None, scaling=0.1)[:1]
+
+
 def softmax_with_gradient(x, dy):
     y = ops.softmax(x := x.detach().requires_grad_())
     return y, *torch.autograd.grad(y, x, dy)
@@ -105,6 +110,8 @@ CALLS = {  # each makes new inputs, and says what to do with them
     "wide backward": lambda: (with_gradients, [*qkv(E=256), qkv(E=256)[0]], {}),
     "portable backward": lambda: (with_gradients, [*qkv(), qkv()[0]], {"deterministic": True}),
     "softmax": lambda: (softmax_with_gradient, [torch.empty(8, 100), torch.empty(8, 100)], {}),
+    "safe softmax": lambda: (lambda x: [ops.softmax(x, kernel="safe")], [torch.empty(8, 100)], {}),
+    "a model's layer": lambda: (as_a_layer, qkv(1, 2048), {}),
     "long softmax": lambda: (lambda x: [ops.softmax(x)], [torch.empty(2, 300_000)], {}),
 }
 

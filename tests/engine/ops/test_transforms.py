@@ -169,7 +169,8 @@ def test_samples_with_lengths_and_block_masks_share_one_launch(axis):
     each = [attention(x[n], lengths[:, n] if axis else lengths, blocks[n]) for n in range(3)]
     together = func.vmap(attention, (0, axis, 0))
     assert_close(together(x, lengths, blocks), torch.stack(each))
-    assert len(trace(lambda: together(x.cpu(), lengths.cpu(), blocks.cpu())).launches) == 1
+    launches = trace(lambda: together(x.cpu(), lengths.cpu(), blocks.cpu())).launches
+    assert [launch.kernel for launch in launches] == ["list_kernel", "forward_kernel"]
 
 
 def test_each_sample_may_be_packed_in_its_own_way():

@@ -17,7 +17,7 @@ class Tile:
 
 def launch(x, *, scale=None):
     from . import lazy
-    from paper2kernel.simulator import simulate
+    from paper2kernel.ops import _launch
 
     return helper(x) - 1, {**x, "é": f"a{x!r:>{scale}}" "b" f"{scale=}"}
 '''
@@ -75,7 +75,7 @@ def test_a_change_to_any_code_that_is_reached_counts(demo, file, old, new):
 def test_the_engine_counts_only_where_asked(demo):
     assert {path.stem for path in sources(ROOT).values()} == {"kernel", "__init__", "lazy", "shared", "deep"}
     assert list(sources("paper2kernel.bench.records")) == ["paper2kernel.bench.records"]
-    assert "paper2kernel.simulator.running.executor" in sources(ROOT, engine=True)
+    assert "paper2kernel.ops._launch" in sources(ROOT, engine=True).keys() - sources(ROOT)
 
 
 def test_a_misspelt_root_is_refused(demo):

@@ -1,13 +1,28 @@
 """Runs Triton kernels on the CPU by executing the compiler's own IR, on floats or on exact numbers."""
 
-from .compiler.targets import Compiled, compile_for
-from .errors import Location, OutOfBounds, SimulationError, Unsupported
-from .numbers.terms import Terms
-from .running.machine import simulate
-from .traces.recording import Access, Launch, Layout, Trace, trace
-from .verdicts.report import Report, Verdict
-from .verdicts.runs import Scalar, padded
-from .verdicts.verification import verify
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .compiler.targets import Compiled, compile_for
+    from .errors import Location, OutOfBounds, SimulationError, Unsupported
+    from .numbers.terms import Terms
+    from .running.machine import simulate
+    from .traces.recording import Access, Launch, Layout, Trace, trace
+    from .verdicts.report import Report, Verdict
+    from .verdicts.runs import Scalar, padded
+    from .verdicts.verification import verify
+
+_HOMES = (  # of the names below, the lightest first
+    ".errors",
+    ".traces.recording",
+    ".running.machine",
+    ".compiler.targets",
+    ".numbers.terms",
+    ".verdicts.report",
+    ".verdicts.runs",
+    ".verdicts.verification",
+)
 
 __all__ = [
     "Access",
@@ -29,3 +44,15 @@ __all__ = [
     "trace",
     "verify",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Import a name at its first use, so that the errors and the records of accesses need no torch or Triton."""
+    for home in _HOMES if name in __all__ else ():
+        if name in vars(module := import_module(home, __name__)):
+            return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

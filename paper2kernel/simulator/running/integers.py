@@ -18,6 +18,14 @@ def expand(x: Array, shape: tuple[int, ...]) -> np.ndarray:
     return full
 
 
+def element_offsets(shape: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
+    """The offset of each element of a view from its first one."""
+    offsets = np.zeros(shape, np.int64)
+    for index, stride in zip(np.indices(shape, sparse=True), strides, strict=True):
+        offsets += index * stride
+    return offsets
+
+
 def unsigned(x: Array) -> Array:
     """The same bits, read as unsigned. The IR's integers are held as signed ones, and i1 as bool."""
     return x.view(f"u{x.dtype.itemsize}")

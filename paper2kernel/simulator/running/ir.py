@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from ..errors import Location, Unsupported
@@ -18,10 +17,8 @@ DTYPES: dict[str, np.dtype] = {
     "i1": np.dtype(bool),
     **{f"i{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
     **{f"f{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
-    "bf16": np.dtype(ml_dtypes.bfloat16),
-    "f8E5M2": np.dtype(ml_dtypes.float8_e5m2),
-    "f8E4M3FN": np.dtype(ml_dtypes.float8_e4m3fn),
 }
+_ML_DTYPES = {"bf16": "bfloat16", "f8E5M2": "float8_e5m2", "f8E4M3FN": "float8_e4m3fn"}
 
 _VALUE = re.compile(r"%[\w.$#-]+")
 _TYPE = re.compile(r"(?:tensor<((?:\d+x)*)|(?<![\w.]))(!tt\.ptr<)?(i\d+|b?f\d\w*)\b")
@@ -41,9 +38,13 @@ class Type(NamedTuple):
     @property
     def dtype(self) -> np.dtype:
         """The numpy type of an element."""
-        if self.element not in DTYPES:
+        if self.element in DTYPES:
+            return DTYPES[self.element]
+        if self.element not in _ML_DTYPES:
             raise Unsupported(f"the simulator does not know the type {self.element}")
-        return DTYPES[self.element]
+        import ml_dtypes  # a browser has none
+
+        return np.dtype(getattr(ml_dtypes, _ML_DTYPES[self.element]))
 
     @property
     def is_float(self) -> bool:

@@ -11,6 +11,7 @@ import torch
 from ..errors import Location, OutOfBounds, SimulationError, Unsupported
 from .atomics import Update
 from .audit import Audit
+from .integers import element_offsets
 from .ir import Array, Type
 
 Kind = Literal["load", "store", "atomic"]
@@ -26,14 +27,6 @@ def span(tensor: torch.Tensor) -> int:
     if tensor.numel() == 0:
         return 0
     return 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-
-
-def element_offsets(shape: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
-    """The offset of each element of a view from its first one."""
-    offsets = np.zeros(shape, np.int64)
-    for index, stride in zip(np.indices(shape, sparse=True), strides, strict=True):
-        offsets += index * stride
-    return offsets
 
 
 class Buffer:

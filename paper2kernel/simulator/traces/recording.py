@@ -1,18 +1,22 @@
 """A record of every load, store and atomic that a launcher's kernels make."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations, product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import Location
 from ..running.atomics import Update, commute
-from ..running.machine import FLOAT_MACHINE
-from ..running.memory import Buffer, Kind, Observer, element_offsets
+from ..running.integers import element_offsets
+
+if TYPE_CHECKING:  # the records need only numpy: the exercises make them in a browser too
+    from ..running.memory import Buffer, Kind, Observer
 
 Program = tuple[int, int, int]
 
@@ -171,6 +175,8 @@ class Trace:
 
 def trace(launcher: Callable[[], object]) -> Trace:
     """Call `launcher()` as under `simulate`, and return what its kernels did to memory."""
+    from ..running.machine import FLOAT_MACHINE
+
     result = Trace()
     with FLOAT_MACHINE.running(result._record):
         launcher()

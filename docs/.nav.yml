@@ -4,6 +4,10 @@ nav:
   - foundations
   - papers
   - { glob: exercises/, ignore_no_matches: true }
+  - Look up:
+      - foundations/glossary.md
+      - foundations/notation.md
+      - foundations/reading.md
   - Evidence:
       - trust.md
       - graph.md

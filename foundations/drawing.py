@@ -1,4 +1,4 @@
-"""Boxes, arrows and grids of cells, for the pictures. A unit is about the width of two digits."""
+"""Boxes, arrows and grids of cells, for the pictures, and tables. A unit is about the width of two digits."""
 
 from collections.abc import Callable, Sequence
 
@@ -45,3 +45,8 @@ class Canvas:
 
 def blank(rows: int, columns: int) -> list[list[str]]:
     return [[""] * columns] * rows
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    """Markdown, with every column but the first set to the right."""
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] + ["--:"] * (len(header) - 1), *rows])

@@ -33,7 +33,7 @@ FIGURES = {
     ),
     "strides": Figure(
         "One memory, many views",
-        "With strides (6, 1), element (1, 2) lies 8 places into the memory. With strides (1, 6) it lies at 13.",
+        "With strides (6, 1), entry (1, 2) lies 8 places into the memory. With strides (1, 6) it lies at 13.",
     ),
 }
 

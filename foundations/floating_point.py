@@ -1,4 +1,4 @@
-"""What rounding does to softmax: the experiments, tables and figure of docs/floating-point.md."""
+"""What rounding does to softmax: the experiments, tables and figure of the two pages on floats."""
 
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from ..impl.online_softmax import reference
 from ..impl.online_softmax.reference import Array
 from ..impl.online_softmax.rounding import FORMATS, normalizer_bound
 from . import attention_scores
+from .drawing import table
 
 DTYPES: dict[str, Any] = {"float32": np.float32, "float16": np.float16, "bfloat16": ml_dtypes.bfloat16}
 BLOCKS = (1, 32, 1024)
@@ -60,12 +61,26 @@ def naive_fails(logits: Array, dtype: Any) -> Array:
     return np.isinf(d) | (d == 0)
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] + ["--:"] * (len(header) - 1), *rows])
-
-
 def _by_dtype(rows: dict[str, list[str]]) -> str:
-    return _table(["", *DTYPES], [[label, *cells] for label, cells in rows.items()])
+    return table(["", *DTYPES], [[label, *cells] for label, cells in rows.items()])
+
+
+def formats_table() -> str:
+    formats = [ml_dtypes.finfo(dtype) for dtype in DTYPES.values()]
+    return _by_dtype(
+        {
+            "Bytes": [str(info.bits // 8) for info in formats],
+            "Bits of exponent": [str(info.nexp) for info in formats],
+            "Bits of mantissa": [str(info.nmant) for info in formats],
+            "Decimal digits, about": [f"{(info.nmant + 1) * np.log10(2):.0f}" for info in formats],
+            "Largest number": [_scientific(float(info.max)) for info in formats],
+        }
+    )
+
+
+def _scientific(number: float) -> str:
+    power = int(np.log10(number))
+    return f"{number:,.0f}" if power < 6 else rf"${number / 10**power:.1f} \times 10^{{{power}}}$"
 
 
 def range_table() -> str:
@@ -82,19 +97,21 @@ def range_table() -> str:
 
 
 def error_figure() -> Figure:
-    figure = Figure(figsize=(7, 3.4))
+    figure = Figure(figsize=(5.2, 3.4))
     lengths = [4**power for power in range(2, 8)]
     logits = np.random.default_rng(0).standard_normal((16, lengths[-1]))
     panels = figure.subplots(1, 3, sharey=True)
     for axes, name in zip(panels, DTYPES, strict=True):
         for colour, block in enumerate(BLOCKS):
             errors, bounds = np.array([np.max(error_and_bound(logits[:, :V], block, name), axis=1) for V in lengths]).T
-            axes.loglog(lengths, errors, f"C{colour}o-", markersize=3, label=f"blocks of {block:,}")
+            axes.loglog(lengths, errors, f"C{colour}o-", markersize=3, label=f"{block:,}")
             axes.loglog(lengths, bounds, f"C{colour}--", linewidth=1)
-        axes.set(title=name, xlabel="length V", ylim=(1e-8, 3))
+        axes.set(title=name, xlabel="length V", ylim=(1e-8, 3), xticks=[100, 10_000])
         axes.grid()
     panels[0].set_ylabel("relative error of d")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(BLOCKS))
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), title="inputs in a block", loc="outside lower center", ncols=len(BLOCKS)
+    )
     return figure
 
 
@@ -107,7 +124,7 @@ def scores_table() -> str:
     ]
     _, heads, keys = scores.shape
     caption = f"Each layer gives {heads} rows of {keys} scores. The last three columns count the rows whose naive"
-    return f"{caption} sum is infinite or 0.\n\n" + _table(["Layer", "Least score", "Greatest score", *DTYPES], rows)
+    return f"{caption} sum is infinite or 0.\n\n" + table(["Layer", "Least score", "Greatest score", *DTYPES], rows)
 
 
 def scores_error_table() -> str:

@@ -27,7 +27,7 @@ def addition(N: int) -> Cost:
 
 
 def matrix_product(rows: int, inner: int, columns: int) -> Cost:
-    """A multiplication and an addition for each term, if each matrix crosses the bus once."""
+    """A multiplication and an addition for each term, if each matrix is moved once."""
     return Cost(2 * rows * inner * columns, 2 * (rows * inner + inner * columns + rows * columns))
 
 

@@ -1,13 +1,15 @@
 title: Foundations
-nav:
+nav: # in the order of reading. The other pages of this folder are placed by docs/.nav.yml.
   - index.md
-  - stack.md
-  - memory.md
+  - arrays.md
+  - products.md
+  - attention.md
+  - training.md
   - numpy.md
+  - floats.md
+  - memory.md
   - vector-addition.md
+  - stack.md
   - strides.md
   - matmul.md
   - backpropagation.md
-  - reading.md
-  - notation.md
-  - glossary.md

@@ -1,16 +1,16 @@
 // A view of a small memory, from a shape, two strides and an offset that the reader can edit.
 (() => {
-  const { html, show, range, tone, mount, button, status, field } = p2k;
+  const { html, show, range, mount, button, status, field } = p2k;
   const SIZE = 24;
   const LIMITS = { Rows: [1, 8], Columns: [1, 8], "Stride 0": [0, SIZE], "Stride 1": [0, SIZE], Offset: [0, SIZE - 1] };
   const VIEWS = {
-    // of x = torch.arange(24).view(4, 6), in the order of LIMITS
+    // of x = torch.arange(24).reshape(4, 6), in the order of LIMITS
     x: [4, 6, 6, 1, 0],
     "x.T": [6, 4, 1, 6, 0],
     "x[:, ::2]": [4, 3, 6, 2, 0],
     "x[1:3, 2:5]": [2, 3, 6, 1, 8],
     "x[1].expand(4, 6)": [4, 6, 0, 1, 6],
-    "x.view(3, 8)": [3, 8, 8, 1, 0],
+    "x.reshape(3, 8)": [3, 8, 8, 1, 0],
     "x[0].unfold(0, 3, 1)": [4, 3, 1, 1, 0],
   };
   const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
@@ -18,9 +18,11 @@
   let cells,
     chosen = [1, 2];
 
-  const grid = html("div.view", { role: "group", "aria-label": "The view. The arrow keys move between its elements." });
+  const grid = html("div.view", { role: "group", "aria-label": "The view. The arrow keys move between its entries." });
   const memory = range(SIZE).map((place) => html("div.cell", {}, place));
   const [narration, verdict] = [status(), status()];
+  // A hue for each row, spread around the wheel, so that no two rows share one.
+  const tone = (i) => `--tone: oklch(0.65 0.2 ${250 + (360 * i) / numbers[0]})`;
   const address = (i, j) => numbers[4] + i * numbers[2] + j * numbers[3];
 
   function select(row, column) {
@@ -33,7 +35,8 @@
     memory.forEach((cell, place) => cell.classList.toggle("now", place === address(i, j)));
     show(
       narration,
-      `Element (${i}, ${j}) lies at ${offset} + ${i} · ${stride0} + ${j} · ${stride1} = ${address(i, j)}.`,
+      `Entry (${i}, ${j}) lies at offset + i · stride₀ + j · stride₁ = ` +
+        `${offset} + ${i} · ${stride0} + ${j} · ${stride1} = ${address(i, j)}.`,
     );
     return cells[i][j];
   }
@@ -44,8 +47,8 @@
       return `Out of bounds: ${outside} of these would lie past the memory's end. PyTorch refuses such a view, but a kernel reads whatever is there.`;
     if (places.every((place, k) => place === places[0] + k)) return "Contiguous: row after row, with no gaps.";
     if (new Set(places).size < places.length)
-      return "Overlapping: some elements share a place, so a store to one changes others.";
-    return "Not contiguous: a kernel that ignored these strides would read the wrong elements.";
+      return "Overlapping: some entries share a place, so a store to one changes others.";
+    return "Not contiguous: a kernel that ignored these strides would read the wrong entries.";
   }
 
   function draw() {
@@ -57,7 +60,7 @@
           place < SIZE ? "button.cell" : "button.cell.bad",
           {
             type: "button",
-            style: tone(i % 4),
+            style: tone(i),
             "aria-label": `Row ${i}, column ${j}: ${place}`,
             onclick: () => select(i, j),
             onkeydown(event) {
@@ -74,7 +77,7 @@
     show(grid, cells);
     memory.forEach((cell, place) => {
       const i = places.findIndex((row) => row.includes(place));
-      cell.style.cssText = i < 0 ? "" : tone(i % 4);
+      cell.style.cssText = i < 0 ? "" : tone(i);
       cell.classList.toggle("unused", i < 0);
     });
     show(verdict, judge(places.flat()));
@@ -102,8 +105,8 @@
       "p.note",
       {},
       "Views of ",
-      html("code", {}, "x = torch.arange(24).view(4, 6)"),
-      ", in which each element equals its place in memory.",
+      html("code", {}, "x = torch.arange(24).reshape(4, 6)"),
+      ", in which each entry equals its place in memory.",
     ),
     html("div.row.code", {}, examples),
     html(

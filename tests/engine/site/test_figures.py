@@ -280,6 +280,8 @@ def test_each_view_is_pytorchs(visit):
         fields = figure.locator(".field input").evaluate_all("inputs => inputs.map(input => +input.value)")
         assert fields == [*view.shape, *view.stride(), view.storage_offset()]
         assert numbers(figure.locator(".view .cell")) == view.flatten().tolist()
+        fills = figure.locator(".view .cell").evaluate_all("cells => cells.map(c => getComputedStyle(c).background)")
+        assert len(set(fills)) == len(view)
         assert ("Contiguous" in said(figure)) == view.is_contiguous()
         assert ("Overlapping" in said(figure)) == (view.unique().numel() < view.numel())
 
@@ -292,5 +294,7 @@ def test_ones_own_strides_are_walked_with_the_arrow_keys(visit, tab):
     assert numbers(figure.locator(".view .cell")) == view.flatten().tolist()
     assert f"Out of bounds: {(view >= 24).sum()} of these" in said(figure)
     keys(tab, "Tab", "ArrowDown", "ArrowDown", "ArrowRight")  # from (1, 2), and no further than the last row
-    assert f"Element (2, 3) lies at 1 + 2 · 5 + 3 · 2 = {view[2, 3]}." in said(figure)
+    assert f"Entry (2, 3) lies at offset + i · stride₀ + j · stride₁ = 1 + 2 · 5 + 3 · 2 = {view[2, 3]}." in said(
+        figure
+    )
     assert numbers(figure.locator(".now")) == [view[2, 3]] * 2

@@ -1,5 +1,6 @@
 """The code of the foundation chapters, and the numbers that their prose quotes."""
 
+import doctest
 import json
 import re
 
@@ -9,8 +10,16 @@ from hypothesis.errors import NoSuchExample
 
 from paper2kernel import workspace
 from paper2kernel.testing import assert_matches
-from paper2kernel.workspace.foundations import arrays, backpropagation, reading, roofline
+from paper2kernel.workspace.foundations import arrays, backpropagation, reading, roofline, sentence, training
 from paper2kernel.workspace.impl.online_softmax import reference
+
+DOCS = workspace.root() / "docs"
+SESSION = re.compile(r"^( *)```pycon\n(.*?)^\1```", re.M | re.S)
+WITH_SESSIONS = [
+    page
+    for page in [*sorted(DOCS.glob("foundations/*.md")), DOCS / "papers/index.md"]
+    if SESSION.search(page.read_text())
+]
 
 rng = np.random.default_rng(0)
 Q, K, V, dO = (rng.normal(size=shape) for shape in [(5, 3), (7, 3), (7, 2), (5, 2)])
@@ -26,6 +35,52 @@ def torch():
         yield pytest.importorskip("torch")
 
 
+def run_sessions(page):
+    """Run a page's `>>>` examples in one namespace, require the answers that it prints, and return the namespace."""
+    text = "\n".join(session for _, session in SESSION.findall(page.read_text()))
+    if "import torch" in text:
+        pytest.importorskip("torch")
+    test, report = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0), []
+    with np.errstate(over="ignore", invalid="ignore"):
+        result = doctest.DocTestRunner(verbose=False).run(test, out=report.append, clear_globs=False)
+    assert result.attempted
+    assert not result.failed, "".join(report)
+    return test.globs
+
+
+@pytest.mark.parametrize("page", WITH_SESSIONS, ids=lambda page: page.stem)
+def test_python_answers_as_the_page_says(page):
+    run_sessions(page)
+
+
+def test_the_sentence_is_attention_in_both_chapters():
+    session = run_sessions(DOCS / "foundations/numpy.md")
+    assert_matches([session[name] for name in "QKV"], [sentence.Q, sentence.K, sentence.V])
+    assert_matches(sentence.weights(causal=False), reference.softmax(session["S"] * 1.0))
+    assert_matches(
+        sentence.weights(causal=True), reference.softmax(np.where(session["visible"], session["S"], -np.inf))
+    )
+
+
+def test_the_tables_follow_bank_from_its_scores_to_its_output():
+    def bold(table):
+        return re.findall(r"\*\*(.*?)\*\*", table)
+
+    assert bold(sentence.scores_table()) == ["0", "3", "1", "2"]
+    assert bold(sentence.softmax_table()) == ["0.032", "0.644", "0.087", "0.237"]
+    assert bold(sentence.softmax_table(causal="yes")) == ["0.042", "0.844", "0.114", "0.000"]
+    assert bold(sentence.average_table()) == ["(3.46, 0.17)"]
+
+
+def test_training_follows_the_slope_of_the_loss_to_the_price():
+    states = list(training.train(x=2, y=6, rate=0.1, steps=12))
+    assert states[0] == (0, 0, 36, -24)
+    for w, _, _, gradient in states:
+        slope = backpropagation.numeric_gradient(lambda w: (w[0] * 2 - 6) ** 2, np.array([w]))
+        assert gradient == pytest.approx(slope[0], abs=1e-6)
+    assert states[-1][0] == pytest.approx(3)
+
+
 @pytest.mark.parametrize("form", [arrays.attention_by_loops, arrays.attention_by_arrays, arrays.attention_by_indices])
 def test_each_form_of_attention_is_attention(form):
     assert_matches(form(Q, K, V), reference.softmax(Q @ K.T) @ V)
@@ -39,6 +94,7 @@ def test_the_roofline_puts_each_kernel_where_the_chapter_says():
     ridge = roofline.PEAK / roofline.BANDWIDTH
     assert ridge == 156
     assert roofline.addition(100).intensity == 1 / 6
+    assert roofline.addition(10**9).seconds == 3e-3
     assert 31 < roofline.standard_attention(4096, 64).intensity < roofline.standard_attention(10**6, 64).intensity < 32
     product = roofline.matrix_product(4096, 4096, 4096)
     assert product.intensity > ridge
@@ -67,9 +123,21 @@ def test_the_search_refutes_the_bound_for_algorithm_2_only():
 
 
 def test_the_vector_addition_example_prints_the_sum(torch, capsys):
-    page = (workspace.root() / "docs/foundations/vector-addition.md").read_text()
+    page = (DOCS / "foundations/vector-addition.md").read_text()
     exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
     assert capsys.readouterr().out == f"{torch.arange(1.0, 11.0)}\n"
+
+
+def test_the_row_sums_are_those_of_the_table(torch):
+    from paper2kernel.workspace.foundations.row_sums import row_sums
+
+    assert row_sums(torch.arange(1.0, 13.0).reshape(2, 6), block=4).tolist() == [21, 57]
+
+
+def test_pytorch_accepts_our_gradient_of_a_product(torch):
+    from paper2kernel.workspace.foundations.own_gradient import Product
+
+    assert torch.autograd.gradcheck(Product.apply, [torch.tensor(X, requires_grad=True) for X in (Q, K.T)])
 
 
 def test_fused_and_unfused_softmax_are_softmax(torch):
@@ -83,12 +151,12 @@ def test_fused_and_unfused_softmax_are_softmax(torch):
 def test_the_copy_kernel_reads_each_view_in_the_table(torch):
     from paper2kernel.workspace.foundations.strides import contiguous
 
-    page = (workspace.root() / "docs/foundations/strides.md").read_text()
-    rows = re.findall(r"^\| `(x.*)` \| (\(.*\)) \| (\(.*\)) \|$", page, re.M)
-    assert len(rows) == 4
-    for expression, shape, strides in rows:
+    page = (DOCS / "foundations/strides.md").read_text()
+    rows = re.findall(r"^\| `(x.*)` \| (\(.*\)) \| (\(.*\)) \| (\d+) \|$", page, re.M)
+    assert len(rows) == 5
+    for expression, shape, strides, offset in rows:
         view = eval(expression, {"x": torch.arange(12.0).reshape(3, 4)})
-        assert (str(tuple(view.shape)), str(view.stride())) == (shape, strides)
+        assert (str(tuple(view.shape)), str(view.stride()), str(view.storage_offset())) == (shape, strides, offset)
         assert torch.equal(contiguous(view, block=2), view)
 
 

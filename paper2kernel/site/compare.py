@@ -2,35 +2,35 @@
 
 import re
 
+from .excerpts import cut, matching, read, texts
 from .maths import mathml
 from .page import Page, SiteError
-from .source import cut, listing, matching
+from .source import listing
 
 
 class _Column:
-    """The bodies of some functions of one file, one under the other."""
+    """Some functions of one file, without their docstrings, one under the other."""
 
-    def __init__(self, source: str) -> None:
-        self.source = source
-        self.path, _, names = source.partition(":")
+    def __init__(self, page: Page, source: str) -> None:
+        self.page, self.source = page, source
+        path, _, names = source.partition(":")
         if not names:
             raise SiteError(f"'{source}' names no function: write PATH:NAME")
-        self.bodies = {name: cut(self.path, [name], body_only=True) for name in names.split(",")}
-        self.lines = [line for body in self.bodies.values() for line in body]
-        self.rows: list[list[int]] = [[] for _ in self.lines]
+        self.file = read(page, path)
+        self.bodies = {name: cut(self.file, [name], body_only=True) for name in names.split(",")}
+        self.numbers = [number for body in self.bodies.values() for number in body]
+        self.lines = [line for body in self.bodies.values() for line in texts(self.file, body)]
+        self.ties: dict[int, list[int]] = {}
         self.symbols: dict[str, str] = {}
 
     def html(self) -> str:
-        html, rows = "", self.rows
-        for name, body in self.bodies.items():
-            html += listing(body, f"{self.path}, in {name}", rows[: len(body)], self.symbols)
-            rows = rows[len(body) :]
-        return f"<div>{html}</div>"
+        listings = (listing(self.page, self.file, body, (), self.ties, self.symbols) for body in self.bodies.values())
+        return f"<div>{''.join(listings)}</div>"
 
     def tie_row(self, row: int, patterns: str) -> None:
-        texts = filter(None, map(str.strip, patterns.split(";;")))
-        for number in {number for text in texts for number in matching(self.lines, text, self.source)}:
-            self.rows[number].append(row)
+        wanted = filter(None, map(str.strip, patterns.split(";;")))
+        for position in {position for text in wanted for position in matching(self.lines, text, self.source)}:
+            self.ties.setdefault(self.numbers[position], []).append(row)
 
     def tie_symbol(self, key: str, names: str) -> None:
         for name in names.split():
@@ -41,7 +41,7 @@ class _Column:
 
 def compare(page: Page, *sources: str) -> str:
     """@@ compare PATH:NAME PATH:NAME, then indented rows `LATEX :: TEXT :: TEXT` or `symbol LATEX :: NAMES :: NAMES`"""
-    columns = [_Column(source) for source in sources]
+    columns = [_Column(page, source) for source in sources]
     if not columns or not page.body:
         raise SiteError(f"something is missing: write {compare.__doc__}")
     equations: list[str] = []

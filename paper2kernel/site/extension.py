@@ -60,20 +60,21 @@ def _current_page(md: Markdown) -> Page:
     host: Any
     if "relpath" in md.treeprocessors:  # MkDocs
         host = md.treeprocessors["relpath"]
-        path, docs = host.file.src_uri, Path(host.config["docs_dir"])
+        path, root = host.file.src_uri, Path()
     elif "rendering_context" in md.preprocessors:  # Zensical
         host = md.preprocessors["rendering_context"]
-        path, docs = host.page.path, Path(host.config["root_dir"], host.config["docs_dir"])
+        path, root = host.page.path, Path(host.config["root_dir"])
     else:
         return Page(Build(None, workspace.root() / "docs"), "index.md", md)
     if _build is None or _build.config is not host.config:
+        docs = root / host.config["docs_dir"]
         try:
             workspace.activate(docs.resolve().parent)
         except workspace.WorkspaceError as error:
             raise SiteError(str(error)) from None
         if _build:
             _forget_modules_edited_since(_build.started)
-        _build = Build(host.config, docs)
+        _build = Build(host.config, docs, root / host.config["site_dir"])
     return Page(_build, path, md)
 
 

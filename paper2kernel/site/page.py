@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +25,7 @@ class Build:
 
     config: object  # the generator makes a new one for each run
     docs: Path
+    out: Path | None = None  # the folder that the generator builds into
     started: float = field(default_factory=time.time)
     _memo: dict[object, Any] = field(default_factory=dict)
 
@@ -47,8 +49,7 @@ class Page:
 
     def url(self, target: str, anchor: str = "") -> str:
         """The address, from this page, of a file inside docs/."""
-        built = target.removesuffix(".md") + ".html" if target.endswith(".md") else target
-        return posixpath.relpath(built, posixpath.dirname(self.path) or ".") + (f"#{anchor}" if anchor else "")
+        return _relative(target, posixpath.dirname(self.path)) + (f"#{anchor}" if anchor else "")
 
     def locate(self, text: str) -> str:
         """`docs/page.md:line` of the first line that holds `text`. Generators strip front matter, so ask the file."""
@@ -57,6 +58,12 @@ class Page:
         found = [n for n, line in enumerate(lines, 1) if line.strip() == text]
         found = found or [n for n, line in enumerate(lines, 1) if text in line]
         return f"{self.build.docs.name}/{self.path}" + (f":{found[0]}" if found else "")
+
+
+@cache
+def _relative(target: str, folder: str) -> str:
+    built = target.removesuffix(".md") + ".html" if target.endswith(".md") else target
+    return posixpath.relpath(f"/{built}", f"/{folder}")
 
 
 def choose(kind: str, name: str, known: dict[str, T]) -> T:

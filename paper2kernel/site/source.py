@@ -1,95 +1,150 @@
-"""Code on a page: cut by name from the file that is tested, without importing it."""
+"""Code on a page. Each name of ours in it is a link, and a list under it says what each one is."""
 
 import ast
-import textwrap
+import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from html import escape
-from pathlib import Path
-
-from pygments.lexers import PythonLexer
-from pygments.token import STANDARD_TYPES, Name
 
 from paper2kernel import workspace
+from paper2kernel.layout import bundle
 
+from . import excerpts
+from .excerpts import Row
+from .highlight import Sources, coloured
 from .page import Page, SiteError, choose
+from .scopes import Definition, File, Function
 
-_INSTALLED = Path(__file__).resolve().parents[2]  # the folder that holds the engine
-
-
-def _definitions(body: list[ast.stmt], prefix: str = "") -> dict[str, ast.stmt]:
-    found: dict[str, ast.stmt] = {}
-    for node in body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            found[prefix + node.name] = node
-            if isinstance(node, ast.ClassDef):
-                found |= _definitions(node.body, f"{prefix}{node.name}.")
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            found |= {prefix + n.id: node for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)}
-    return found
+_LONGEST = 160  # characters of a constant's definition that are shown beside its name
 
 
-def cut(path: str, names: Sequence[str], *, body_only: bool = False) -> list[str]:
-    """The lines that define `names` in a file of the workspace or the engine; with no names, all its lines."""
-    file = (_INSTALLED if path.startswith("paper2kernel/") else workspace.root()) / path
-    if not file.is_file():
-        raise SiteError(f"there is no file {path}: give its path from the workspace's root")
-    text = file.read_text(encoding="utf-8")
-    lines = text.splitlines()
-    if not names:
-        return lines
-    definitions = _definitions(ast.parse(text, path).body)
-    parts = []
-    for name in names:
-        node = choose(f"definition in {path} named", name, definitions)
-        first = min(n.lineno for n in [node, *getattr(node, "decorator_list", [])]) - 1
-        if body_only and isinstance(node, ast.FunctionDef):
-            documented = ast.get_docstring(node) is not None
-            first = (node.body[0].end_lineno or 0) if documented else node.body[0].lineno - 1
-        parts.append(textwrap.dedent("\n".join(lines[first : node.end_lineno])).strip("\n"))
-    return "\n\n".join(parts).splitlines()
+@dataclass
+class _Listing:
+    page: Page
+    file: File
+    shown: set[int]
+    symbols: Mapping[str, str]
+    elsewhere: dict[Definition, str] = field(default_factory=dict)  # what it uses and does not show, with addresses
+    lost: dict[str, str] = field(default_factory=dict)  # the names that lead nowhere, with the reasons
+
+    def line(self, row: Row) -> str:
+        parts = []
+        for number in row.numbers:
+            tokens = self.page.build.once(Sources).tokens(self.file, number)
+            tokens = [token for token in tokens if token[2].strip() or token[0]]
+            if tokens and not tokens[0][0]:  # the indentation may be part of a docstring's token
+                tokens[0] = (0, tokens[0][1], tokens[0][2].lstrip())
+            parts.append(coloured(tokens, number, self._name))
+        text = " ".join(parts)
+        if len(parts) > 1:
+            text = text.replace("( ", "(").replace(", )", ")").replace(" )", ")")
+        return " " * row.indent + ('<span class="p2k-gap">...</span>' if row.is_gap else text)
+
+    def _name(self, number: int, column: int, text: str) -> str:
+        html = f'<span data-symbol="{self.symbols[text]}">{text}</span>' if text in self.symbols else text
+        sources = self.page.build.once(Sources)
+        link = sources.names.links(self.file).get((number, column))
+        if not link or link.name != text:
+            return html
+        if not (target := link.target):
+            self.lost.setdefault(text, f"{self.file.path}:{number}: `{text}` leads nowhere: {link.problem}")
+            return html
+        hint = signature(target)
+        if target.file is self.file and target.is_local and target.line in self.shown:
+            if text == "self" or not (kind := sources.names.kind(target)):
+                return html
+            target, hint = kind, f"{text}: {kind.name}"
+        if not (address := sources.address(self.page, target.file, target.line)):
+            return html
+        is_shown = target.file is self.file and target.line in self.shown
+        if not is_shown and not isinstance(target.node, ast.arg):
+            self.elsewhere[target] = address
+        return f'<a href="{address}" title="{escape(hint)}">{html}</a>'
+
+    def legend(self) -> str:
+        entries = ""
+        for target, address in self.elsewhere.items():
+            entries += f'<dt><a href="{address}"><code>{escape(signature(target))}</code></a></dt>'
+            entries += f"<dd>{escape(text)}</dd>" if (text := purpose(target)) else ""
+        count = len(self.elsewhere)
+        summary = f"<summary>{count} name{'s' * (count > 1)} defined elsewhere</summary>"
+        return entries and f'<details class="p2k-names" data-search-exclude>{summary}<dl>{entries}</dl></details>'
 
 
-def matching(lines: Sequence[str], pattern: str, where: str) -> list[int]:
-    """The numbers of the lines that contain `pattern`."""
-    found = [number for number, line in enumerate(lines) if pattern in line]
-    if not found:
-        listing = "\n".join(f"    {line}" for line in lines)
-        raise SiteError(f"no line of {where} contains '{pattern}': change the pattern to fit\n{listing}")
-    return found
+def signature(definition: Definition) -> str:
+    """A function's signature, a class's fields, or the line that gives any other name its value."""
+    node, outer = definition.node, definition.scope.node
+    owner = f"{outer.name}." if isinstance(outer, ast.ClassDef) else ""
+    if isinstance(node, Function):
+        returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
+        return f"def {owner}{node.name}({ast.unparse(node.args)}){returns}"
+    if isinstance(node, ast.ClassDef):
+        fields = [ast.unparse(each.target) for each in node.body if isinstance(each, ast.AnnAssign)]
+        return f"class {node.name}" + f"({', '.join(fields)})" * bool(fields)
+    if isinstance(node, ast.Module):
+        return definition.file.path
+    if isinstance(node, ast.arg):
+        return f"{ast.unparse(node)}, a parameter of {getattr(outer, 'name', 'a lambda')}"
+    line = definition.file.lines[definition.line - 1].strip().removeprefix("self.")
+    is_whole = len(line) <= _LONGEST and getattr(node, "end_lineno", 0) == definition.line
+    return owner + line[:_LONGEST] + " ..." * (not is_whole)
+
+
+def purpose(definition: Definition) -> str:
+    """The first paragraph of its docstring. A constant's docstring is the string that follows it."""
+    node, text = definition.node, None
+    if isinstance(node, Function | ast.ClassDef | ast.Module):
+        text = ast.get_docstring(node)
+    elif isinstance(body := getattr(definition.scope.node, "body", None), list) and node in body[:-1]:
+        text = ast.get_docstring(ast.Module([body[body.index(node) + 1]], []))
+    return " ".join((text or "").partition("\n\n")[0].replace("`", "").split())
+
+
+def _complain(page: Page, file: File, lost: Sequence[str]) -> None:
+    """In a file that we ship, a name that leads nowhere is our mistake. A user's file may be a sketch, or from an
+    earlier release, and must still be shown."""
+    if (file.path.startswith("paper2kernel/") or (workspace.BUNDLED / file.path).is_file()) and not bundle.behind():
+        raise SiteError("\n  ".join([*lost, "define or import each, or list other lines"]))
+    for text in lost:
+        print(f"warning: {page.build.docs.name}/{page.path}: {text}", file=sys.stderr)
 
 
 def listing(
-    lines: Sequence[str],
-    caption: str,
-    rows: Sequence[list[int]] = (),
+    page: Page,
+    file: File,
+    numbers: Sequence[int],
+    within: Sequence[str] = (),
+    ties: Mapping[int, list[int]] | None = None,
     symbols: Mapping[str, str] | None = None,
+    *,
+    strict: bool = True,
 ) -> str:
-    """Highlighted HTML. `rows` ties each line to the rows of a comparison, and `symbols` names to its symbols."""
-    coloured = [""]
-    for token, text in PythonLexer(stripnl=False).get_tokens("\n".join(lines)):
-        symbol = f' data-symbol="{symbols[text]}"' if symbols and token in Name and text in symbols else ""
-        for number, part in enumerate(text.split("\n")):
-            if number:
-                coloured.append("")
-            style = STANDARD_TYPES.get(token)
-            coloured[-1] += f'<span class="{style}"{symbol}>{escape(part)}</span>' if part.strip() else part
+    """HTML for those lines of the file, which are part of the definitions `within`.
+
+    `ties` ties lines to the rows of a comparison, and `symbols` names to its symbols.
+    """
+    rows = excerpts.rows(file, numbers)
+    state = _Listing(page, file, {number for row in rows for number in row.numbers}, symbols or {})
     html = ""
-    for number, (line, content) in enumerate(zip(lines, coloured, strict=False)):
-        tied = f' data-rows="{" ".join(map(str, rows[number]))}"' if rows and rows[number] else ""
-        indent = len(line) - len(line.lstrip())
-        html += f'<span class="p2k-line" style="--indent:{indent}"{tied}>{content}\n</span>'
-    title = f'<span class="filename">{escape(caption)}</span>'
-    return f'<div class="highlight p2k-code">{title}<pre><code>{html}</code></pre></div>'
+    for row in rows:
+        tied = " ".join(str(tie) for number in row.numbers for tie in (ties or {}).get(number, ()))
+        marks = f' style="--indent:{row.indent}"' + f' data-rows="{tied}"' * bool(tied)
+        html += f'<span class="p2k-line{" p2k-joined" * (len(row.numbers) > 1)}"{marks}>{state.line(row)}\n</span>'
+    if state.lost and strict:
+        _complain(page, file, list(state.lost.values()))
+    caption = escape(file.path)
+    if address := page.build.once(Sources).address(page, file, min(state.shown, default=0)):
+        caption = f'<a href="{address}">{caption}</a>'
+    caption += f", in {escape(', '.join(within))}" if within else ""
+    title = caption and f'<span class="filename">{caption}</span>'
+    return f'<div class="highlight p2k-code">{title}<pre><code>{html}</code></pre>{state.legend()}</div>'
 
 
 def code(page: Page, path: str, *names: str, start: str = "", stop: str = "", part: str = "all") -> str:
     """@@ code PATH [NAME...] [part=body] [start="TEXT"] [stop="TEXT"]"""
-    lines = cut(path, names, body_only=choose("part", part, {"all": False, "body": True}))
-    if start:
-        lines = lines[matching(lines, start, path)[0] :]
-    if stop:
-        lines = lines[: matching(lines, stop, path)[0] + 1]
-    excerpt = names and (start or stop or part == "body")
-    caption = f"{path}, in {', '.join(names)}" if excerpt else path
-    return page.raw(listing(textwrap.dedent("\n".join(lines)).splitlines(), caption))
+    file = excerpts.read(page, path)
+    numbers = excerpts.cut(file, names, body_only=choose("part", part, {"all": False, "body": True}))
+    lines = excerpts.texts(file, numbers)
+    first = excerpts.matching(lines, start, path)[0] if start else 0
+    last = first + excerpts.matching(lines[first:], stop, path)[0] if stop else len(lines)
+    return page.raw(listing(page, file, numbers[first : last + 1], names if start or stop or part == "body" else ()))

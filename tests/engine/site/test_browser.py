@@ -13,6 +13,7 @@ DOCS = workspace.root() / "docs"
 PAGES = sorted(file.relative_to(DOCS).with_suffix(".html").as_posix() for file in DOCS.rglob("*.md"))
 
 LINKS = "[...document.querySelectorAll('a[href]')].map(a => new URL(a.getAttribute('href'), location).href)"
+ON_SCREEN = "e => e.getBoundingClientRect().top >= -1 && e.getBoundingClientRect().bottom <= innerHeight + 1"
 PROSE = """() => {
     const article = document.querySelector("article").cloneNode(true);
     article.querySelectorAll("code, script, style").forEach(element => element.remove());
@@ -23,7 +24,7 @@ PROSE = """() => {
 @cache
 def anchors(path):
     with open(path, encoding="utf-8") as file:
-        return set(re.findall(r'\bid="([^"]*)"', file.read()))
+        return set(re.findall(r'\bid="?([^">]*)', file.read()))
 
 
 def leads_somewhere(link):
@@ -62,11 +63,43 @@ def test_lines_and_symbols_light_up_together_by_keyboard_and_pointer(site, tab):
     tab.goto((site / "foundations/matmul.html").as_uri())
     tab.focus(".p2k-equations [data-rows='3']")
     tab.keyboard.press("Tab")
-    _, numpy, triton = tab.locator(".p2k-lit").all_inner_texts()
+    *_, numpy, triton = tab.locator(".p2k-lit").all_inner_texts()
     assert "a @ b" in numpy
     assert "tl.dot" in triton
     tab.locator(".p2k-equations mi", has_text="B").first.hover()
     assert set(tab.locator(".p2k-lit-symbol").all_text_contents()) == {"B", "b"}
+
+
+@pytest.mark.parametrize("width", [390, 1300])
+def test_pointing_at_an_equation_shows_all_its_lines_on_the_screen(site, browser, width):
+    tab = browser.new_page(viewport={"width": width, "height": 700})
+    tab.goto((site / "papers/flash_attention/backward.html").as_uri())
+    view = tab.locator(".p2k-compare").last
+    for equation in view.locator(".p2k-equations > div").all():
+        equation.hover()
+        tied = view.locator(f".p2k-line[data-rows~='{equation.get_attribute('data-rows')}']")
+        lit = view.locator(".p2k-line.p2k-lit")
+        assert set(map(str.strip, lit.all_text_contents())) == set(map(str.strip, tied.all_text_contents()))
+        assert all(lit.evaluate_all(f"lines => lines.map({ON_SCREEN})"))
+    tab.mouse.move(0, 0)
+    assert not tab.locator(".p2k-lit").count()
+    tab.close()
+
+
+def test_a_name_leads_to_its_definition_and_on_from_there(site, tab):
+    tab.goto((site / "papers/flash_attention/variants.html").as_uri())
+    name = tab.locator(".p2k-line a", has_text=re.compile("^pending_gain$")).first
+    assert name.get_attribute("title").startswith("def pending_gain(problem: Problem)")
+    name.click()
+    line = tab.locator(":target")
+    assert line.inner_text().startswith("def pending_gain(")
+    assert line.evaluate(ON_SCREEN)
+    line.get_by_role("link", name="Problem").click()
+    tab.wait_for_url(re.compile("problem.py"))
+    assert line.inner_text().startswith("class Problem(")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 390
+    tab.get_by_role("button", name="Back").click()
+    tab.wait_for_url(re.compile("scores.py"))
 
 
 def test_a_figures_text_follows_the_colour_scheme(site, tab):

@@ -75,13 +75,13 @@ def test_a_formula_may_wrap_between_terms_but_not_inside_brackets(render):
     [
         ("LIMIT Box.size", "LIMIT: int = 3\n\ndef size(self):\n    return LIMIT\n"),
         ('step stop="def step"', "@decorated\ndef step(m, x):\n"),
-        ("step part=body", "m_new = max(m, x)  # <b>\nreturn m_new\n"),
-        ('step start="return m"', "return m_new\n"),
+        ("step part=body", "def step(m, x):\n    m_new = max(m, x)  # <b>\n    return m_new\n"),
+        ('step start="return m"', "def step(m, x):\n    ...\n    return m_new\n"),
         ("", SOURCE),
     ],
 )
 def test_code_is_cut_by_name_without_importing_it(render, arguments, expected):
-    assert text_of(render(f"@@ code impl/demo.py {arguments}").partition("<pre>")[2]) == expected
+    assert text_of(render(f"@@ code impl/demo.py {arguments}").partition("<pre>")[2].partition("</pre>")[0]) == expected
 
 
 def test_a_directive_works_inside_an_admonition(render):
@@ -91,7 +91,7 @@ def test_a_directive_works_inside_an_admonition(render):
 
 def test_a_comparison_ties_lines_and_symbols(render):
     html = render(COMPARE + "m' = \\max(m, x) :: max( ::\n    y :: return :: return\n    symbol m :: m_new ::")
-    tied = [(row, text_of(line)) for row, line in re.findall(r'data-rows="(\d)">(<span class="[nk]".*)', html)]
+    tied = [(row, text_of(line)) for row, line in re.findall(r'data-rows="(\d)">    (.*)', html)]
     assert tied == [("1", "m_new = max(m, x)  # <b>"), ("2", "return m_new"), ("2", "return LIMIT")]
     assert re.findall(r'data-symbol="0">(\w+)', html) == ["m", "m", "m_new", "m_new"]
 

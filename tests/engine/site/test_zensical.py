@@ -9,6 +9,8 @@ import pytest
 
 from paper2kernel import workspace
 
+WATCHED = ("derivations", "impl", "ops", "oracles", "tests", "benchmarks", "foundations", "exercises", "planted")
+
 pytest.importorskip("zensical")
 
 RUN = """import sys
@@ -23,14 +25,14 @@ def zensical(root):
 
 
 def content(page):
-    """How many formulas, boxes, listings and figures a page holds."""
-    html = page.read_text().partition("<article")[2].partition("</article>")[0]
-    return [len(re.findall(kind, html)) for kind in ("<math", '"p2k-box', "p2k-line", '"p2k-figure')]
+    """How many formulas, boxes, listings, figures and links to code a page holds."""
+    html = page.read_text().partition("<article")[2].partition("</article>")[0] or page.read_text()
+    return [len(re.findall(kind, html)) for kind in ("<math", '"p2k-box', "p2k-line", '"p2k-figure', "#L")]
 
 
 def test_zensical_builds_the_same_pages(site, tmp_path):
     shutil.copy(workspace.root() / "mkdocs.yml", tmp_path)
-    for folder in ("docs", "papers", "derivations", "impl", "tests", "benchmarks", "foundations", "exercises"):
+    for folder in ("docs", "papers", *WATCHED):
         shutil.copytree(workspace.root() / folder, tmp_path / folder)
     if workspace.state_folder().is_dir():
         shutil.copytree(workspace.state_folder(), tmp_path / ".paper2kernel")

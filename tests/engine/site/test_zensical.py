@@ -31,7 +31,8 @@ def content(page):
 
 
 def test_zensical_builds_the_same_pages(site, tmp_path):
-    shutil.copy(workspace.root() / "mkdocs.yml", tmp_path)
+    for file in ("mkdocs.yml", "workspace.json"):
+        shutil.copy(workspace.root() / file, tmp_path)
     for folder in ("docs", "papers", *WATCHED):
         shutil.copytree(workspace.root() / folder, tmp_path / folder)
     if workspace.state_folder().is_dir():

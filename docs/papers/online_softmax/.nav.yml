@@ -1,2 +1,2 @@
 title: Online softmax
-nav: [index.md, derivation.md, merge.md, kernel.md, backward.md, { Properties and claims: claims.md }]
+nav: [index.md, derivation.md, merge.md, kernel.md, backward.md, faster.md, topk.md, { Properties and claims: claims.md }]

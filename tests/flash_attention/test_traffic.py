@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from paper2kernel.proof import evaluate
 from paper2kernel.simulator import Trace, trace
 from paper2kernel.workspace.derivations.flash_attention import counts
-from paper2kernel.workspace.impl.flash_attention import traced
+from paper2kernel.workspace.impl.flash_attention import minimal, traced
 from paper2kernel.workspace.impl.flash_attention.reference import block_sizes
 
 Br, Bc = 16, 32
@@ -70,6 +71,14 @@ def test_the_portable_kernels(N, d):
     backward = derived([counts.dq_loads, counts.dq_stores, counts.dkdv_loads, counts.dkdv_stores], N, d)
     assert counted(trace(lambda: traced.forward(N, d, Br, Bc))) == forward
     assert counted(trace(lambda: traced.backward(N, d, Br, Bc))) == backward
+
+
+@pytest.mark.claim("flash_attention.query_outer_accesses")
+@pytest.mark.parametrize("N", [1, 32, 75])
+def test_the_minimal_forward_kernel(N):
+    Q, K, V = (torch.zeros(1, 1, N, 16) for _ in range(3))
+    result = trace(lambda: minimal.forward(Q, K, V, 1.0, False, Br, Bc))
+    assert counted(result) == derived([counts.forward_loads, counts.forward_stores], N, 16)
 
 
 @pytest.mark.claim("flash_attention.causal_blocks")

@@ -1,2 +1,12 @@
 title: FlashAttention
-nav: [index.md, derivation.md, traffic.md, kernel.md, masks.md, backward.md, variants.md, { Properties and claims: claims.md }]
+nav:
+  - index.md
+  - derivation.md
+  - minimal.md
+  - traffic.md
+  - backward.md
+  - kernel.md
+  - portable.md
+  - masks.md
+  - variants.md
+  - Properties and claims: claims.md

@@ -13,7 +13,7 @@ import typer
 from paper2kernel import workspace
 from paper2kernel.layout import signals
 
-from . import bench, check, exercise, init, new, site, trace, upgrade
+from . import bench, check, exercise, init, new, simulate, site, trace, upgrade
 
 app = typer.Typer(
     help="Carry a paper from its equations to a fast GPU kernel, with every link checked.",
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 for command in (check.check, site.site, bench.bench, trace.trace, new.new, init.init, upgrade.upgrade):
     app.command()(command)
+app.command(context_settings=simulate.SETTINGS)(simulate.simulate)
 app.add_typer(exercise.app, name="exercise")
 
 
@@ -41,7 +42,7 @@ def _choose_workspace(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_print_version)] = False,
 ) -> None:
-    if context.invoked_subcommand not in ("init", "upgrade"):  # these work beside a workspace of any age
+    if context.invoked_subcommand not in ("init", "upgrade", "simulate"):  # these work beside a workspace of any age
         workspace.activate(workspace.find(Path.cwd()) or workspace.BUNDLED)
 
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .compiler.targets import Compiled, compile_for
     from .errors import Location, OutOfBounds, SimulationError, Unsupported
+    from .gpu.faults import Fault, Findings
+    from .gpu.session import simulated_gpu
     from .numbers.terms import Terms
     from .running.machine import simulate
     from .traces.recording import Access, Launch, Layout, Trace, trace
@@ -15,9 +17,11 @@ if TYPE_CHECKING:
 
 _HOMES = (  # of the names below, the lightest first
     ".errors",
+    ".gpu.faults",
     ".traces.recording",
     ".running.machine",
     ".compiler.targets",
+    ".gpu.session",
     ".numbers.terms",
     ".verdicts.report",
     ".verdicts.runs",
@@ -27,6 +31,8 @@ _HOMES = (  # of the names below, the lightest first
 __all__ = [
     "Access",
     "Compiled",
+    "Fault",
+    "Findings",
     "Launch",
     "Layout",
     "Location",
@@ -41,6 +47,7 @@ __all__ = [
     "compile_for",
     "padded",
     "simulate",
+    "simulated_gpu",
     "trace",
     "verify",
 ]

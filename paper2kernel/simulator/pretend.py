@@ -10,6 +10,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from .operators import look_inside
+
 _CPU, _GPU = torch.device("cpu"), torch.device("cuda", 0)
 _REAL_DEVICE = torch._C.TensorBase.device.__get__
 
@@ -21,19 +23,20 @@ def properties_of_this_gpu() -> dict[str, int | str]:
     return {name: value for name, value in values.items() if isinstance(value, int | str)}
 
 
-def _on_cpu(value: Any) -> Any:
+def on_cpu(value: Any) -> Any:
+    """The CPU in place of the GPU, and anything else as it is."""
     is_gpu = isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"
     return _CPU if is_gpu else value
 
 
-class _Requests(TorchFunctionMode):
+class Requests(TorchFunctionMode):
     """Sends to the CPU what is asked for on the GPU."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is torch.Tensor.cuda:
             return args[0]
-        args = tuple(map(_on_cpu, args)) if func is torch.Tensor.to else args
-        return func(*args, **{name: _on_cpu(value) for name, value in (kwargs or {}).items()})
+        args = tuple(map(on_cpu, args)) if func is torch.Tensor.to else args
+        return func(*args, **{name: on_cpu(value) for name, value in (kwargs or {}).items()})
 
 
 class _InnerRequests(TorchDispatchMode):
@@ -44,11 +47,10 @@ class _InnerRequests(TorchDispatchMode):
         return False  # which would import all of torch.compile
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = {name: _on_cpu(value) for name, value in (kwargs or {}).items()}
+        kwargs = {name: on_cpu(value) for name, value in (kwargs or {}).items()}
         if func.namespace == "aten":
             return func(*args, **kwargs)
-        with self:
-            return func.redispatch(torch._C.DispatchKeySet(torch._C.DispatchKey.CPU), *args, **kwargs)
+        return look_inside(self, func, args, kwargs)
 
 
 @contextmanager
@@ -83,5 +85,5 @@ def pretend_gpu(properties: Mapping[str, int | str], below: TorchDispatchMode | 
             stack.enter_context(patch.object(torch.cuda, name, lambda *_, answer=answer, **__: answer))
         for name, attribute in tensor.items():
             stack.enter_context(patch.object(torch.Tensor, name, attribute))
-        with below or nullcontext(), _InnerRequests(), _Requests():
+        with below or nullcontext(), _InnerRequests(), Requests():
             yield

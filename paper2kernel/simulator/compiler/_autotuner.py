@@ -21,6 +21,8 @@ class Tuned:
         self.is_timed = len(tuner.configs) > 1
         """Whether a GPU would time it, which it does on the first call with each `key`."""
         self.pruning_error: Exception | None = None
+        self.handle: Any = None
+        """What the last launch returned."""
         self.configurations = self._pruned() if self.is_timed else list(tuner.configs)
 
     def _pruned(self) -> list[Any]:
@@ -83,7 +85,7 @@ class Tuned:
             tuner.pre_hook(named)
         token = _configurations.set(tuple(map(str, tuner.configs)))
         try:
-            tuner.fn.run(*self._args, **self._kwargs, **config.all_kwargs())
+            self.handle = tuner.fn.run(*self._args, **self._kwargs, **config.all_kwargs())
         finally:
             _configurations.reset(token)
         if timed:

@@ -21,14 +21,16 @@ import triton
 from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
+from triton.runtime import driver
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.jit import JITFunction, compute_cache_key, create_function_from_signature
 
 from ..errors import SimulationError, Unsupported
 from ..running.ir import LOCATION
 from ._autotuner import Tuned, _configurations
+from ._handle import Handle
 
-_SIMULATED = GPUTarget("cuda", 89, 32)  # the last with no TMA, so tensor descriptors become plain loads and stores
+SIMULATED = GPUTarget("cuda", 89, 32)  # the last with no TMA, so tensor descriptors become plain loads and stores
 _CACHE_FORMAT = 2
 
 _backend = cache(make_backend)
@@ -55,6 +57,12 @@ class Launch:
         """Launch it on the GPU after all."""
         _originals[JITFunction](self._kernel, *self._args, grid=self._grid, warmup=False, **self._kwargs)
 
+    def again(self, grid: Any, args: tuple[Any, ...]) -> None:
+        """Launch as a compiled kernel does: the options and constants are kept, and `args` has all the rest."""
+        bound, _, options = _binder(self._kernel, SIMULATED)(*self._args, **self._kwargs)
+        names = [p.name for p in self._kernel.params if len(args) == len(bound) or not p.is_constexpr]
+        self._kernel[grid](**bound | dict(zip(names, args, strict=True)) | options)
+
     def lower(self) -> tuple[str, tuple[int, int, int], list[tuple[str, Any]]]:
         """The kernel's TTIR, the grid, and the name and value of each parameter of that IR.
 
@@ -65,7 +73,7 @@ class Launch:
         kernel = self._kernel
         if kernel.is_gluon():
             raise Unsupported(f"{self.name} is a Gluon kernel, which has no TTIR for the simulator to run")
-        bound, specialization, options = _binder(kernel, _SIMULATED)(*self._args, **self._kwargs)
+        bound, specialization, options = _binder(kernel, SIMULATED)(*self._args, **self._kwargs)
         real = [kind for kind, _ in specialization]
         ones: set[str] = set()
         kinds = [
@@ -90,16 +98,17 @@ class Launch:
         constants = [value for _, value, kind in _all_leaves(bound, kinds) if kind == "constexpr"]
         variant = compute_cache_key({}, [*kinds, *constants], sorted(options.items()))
         key = f"{_CACHE_FORMAT} {triton.__version__} {kernel.fn.__code__.co_filename} {kernel.cache_key} {variant}"
+        key += " on the simulated GPU" * hasattr(driver._active, "is_simulated")  # a kernel can ask for its target
         if key not in _texts:
             _texts[key] = _through_disk(key, lambda: self._make_ttir(bound, kinds, options))
         return _texts[key]
 
     def _make_ttir(self, bound: dict[str, Any], kinds: list[Any], extra: dict[str, Any]) -> str:
-        backend = _backend(_SIMULATED)
+        backend = _backend(SIMULATED)
         options, signature, constants, _ = self._pack(backend, bound, [(kind, None) for kind in kinds], extra)
         # Tiles may be smaller than tensor cores allow, so that exact checks can afford several of them.
         source = ASTSource(self._kernel, signature, constants)
-        return _first_stage(source, _SIMULATED, options, min_dot_size=lambda a, b: (1, 1, 1))
+        return _first_stage(source, SIMULATED, options, min_dot_size=lambda a, b: (1, 1, 1))
 
     def _pack(self, backend: Any, bound: dict[str, Any], specialization: list[Any], extra: dict[str, Any]) -> Any:
         with warnings.catch_warnings():
@@ -257,11 +266,12 @@ def _run_kernel(self: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -
             raise RuntimeError(
                 f"Global variable {name} has changed since we compiled this kernel, from {then} to {now}"
             )
+    launch = Launch(self, grid, args, kwargs)
     if not warmup:
         for hook in self.pre_run_hooks:
             hook(*args, **kwargs)
-        handler(Launch(self, grid, args, kwargs))
-    return None
+        handler(launch)
+    return Handle(launch)
 
 
 def _run_autotuned(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -272,7 +282,7 @@ def _run_autotuned(self: Any, *args: Any, **kwargs: Any) -> Any:
         choose(call)
     else:
         call.launch(call.configurations)
-    return None
+    return call.handle
 
 
 def intercepting() -> bool:

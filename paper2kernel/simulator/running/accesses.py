@@ -67,7 +67,7 @@ def store(op: Operation, domain: Domain) -> Callable[..., None]:
         active = _active(addresses, mask, pointer.shape)
         if active.size:
             data, offsets = memory.resolve("store", active, pointer, op.location)
-            data[offsets] = _active(values, mask, pointer.shape)
+            memory.write(data, offsets, _active(values, mask, pointer.shape))
 
     return run
 

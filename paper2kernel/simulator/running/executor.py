@@ -127,7 +127,9 @@ class Executable:
             integer = values[start].dtype.type
             if values[step] <= 0:
                 raise SimulationError(f"a loop's step is {values[step]}, but must be positive unless it is a constant")
-            for i in range(int(values[start]), int(values[stop]), int(values[step])):
+            passes = range(int(values[start]), int(values[stop]), int(values[step]))
+            values[_MEMORY].begin_loop(len(passes))
+            for i in passes:
                 state = body(values, [integer(i), *state])
             return state
 

@@ -1,7 +1,6 @@
 """The simulated GPU: it runs the programs of each launch one after another."""
 
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 
@@ -42,13 +41,12 @@ class Machine:
 
     def _run(self, launch: _triton.Launch, watchers: tuple[Watcher, ...]) -> None:
         text, grid, parameters = launch.lower()
-        program = None
+        memory = self._memory(grid)
         try:
             with np.errstate(all="ignore"):
                 if text not in self._executables:
                     self._executables[text] = Executable(_parse(text), self._domain)
                 executable = self._executables[text]
-                memory = Memory(grid, self._audit)
                 arguments: list[Array] = []
                 for (name, value), kind in zip(parameters, executable.parameter_types, strict=True):
                     if kind.is_pointer:
@@ -57,14 +55,19 @@ class Machine:
                         scalar = np.array(value).astype(kind.dtype)[()]
                         arguments.append(self._domain.constant(scalar) if kind.is_float else scalar)
                 memory.observers += [watch(launch.name, grid, memory.buffers) for watch in watchers]
-                for z, y, x in itertools.product(*map(range, reversed(grid))):
-                    memory.program = program = (x, y, z)
-                    if self._audit:
-                        self._audit.hints.begin_program()
-                    executable.run(memory, arguments)
+                self._run_programs(launch.name, executable, memory, arguments)
         except SimulationError as error:
-            error.kernel, error.program = launch.name, program
+            error.kernel, error.program = launch.name, memory.program if memory.has_started else None
             raise
+
+    def _memory(self, grid: tuple[int, int, int]) -> Memory:
+        return Memory(grid, self._audit)
+
+    def _run_programs(self, kernel: str, executable: Executable, memory: Memory, arguments: Sequence[Array]) -> None:
+        for _ in memory.programs():
+            if self._audit:
+                self._audit.hints.begin_program()
+            executable.run(memory, arguments)
 
 
 FLOAT_MACHINE = Machine(Floats())

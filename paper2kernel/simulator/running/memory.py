@@ -1,6 +1,7 @@
 """Global memory. A pointer remembers the tensor that it came from, and may touch that tensor's elements only."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Literal
@@ -33,7 +34,7 @@ class Buffer:
     """A tensor argument of a launch."""
 
     def __init__(self, name: str, tensor: torch.Tensor, pointer: Type, contents: Contents | None) -> None:
-        if tensor.device.type != "cpu":
+        if not tensor.is_cpu:
             raise SimulationError(f"the simulator runs CPU tensors, but {name} is on {tensor.device}")
         self.name, self.tensor, self.span = name, tensor, span(tensor)
         self.dtype = pointer.dtype
@@ -97,12 +98,30 @@ class Memory:
         self.grid, self.audit = grid, audit
         self.observers: list[Observer] = []
         self.program = (0, 0, 0)
+        self.has_started = False
         self.buffers: list[Buffer] = []
 
     def add(self, buffer: Buffer) -> np.int64:
         """Place a buffer, and return the pointer to its first element."""
         self.buffers.append(buffer)
         return np.int64((len(self.buffers) << _SLOT_BITS) + _MIDDLE)
+
+    def programs(self) -> Iterator[tuple[int, int, int]]:
+        """Make each program of the grid the running one in turn."""
+        for z, y, x in itertools.product(*map(range, reversed(self.grid))):
+            self.program, self.has_started = (x, y, z), True
+            yield self.program
+
+    def begin_loop(self, passes: int) -> None:
+        """Told of each `for` loop, which a memory with a limit on its work may refuse."""
+
+    def write(self, data: Array, offsets: Array, values: Array) -> None:
+        """Complete the store that has just been resolved."""
+        data[offsets] = values
+
+    def owner(self, address: Array) -> Buffer:
+        """The buffer of an address that has been resolved."""
+        return self.buffers[(int(address) >> _SLOT_BITS) - 1]
 
     def as_aligned(self, addresses: Array) -> np.ndarray:
         """Addresses with the low bits that a GPU's would have, where each storage starts at a round one."""

@@ -38,7 +38,7 @@ def verify(
     """
     if mode not in get_args(Mode):
         raise ValueError(f"mode must be 'exact' or 'field', not {mode!r}")
-    if any(isinstance(x, torch.Tensor) and x.device.type != "cpu" for x in inputs):
+    if any(isinstance(x, torch.Tensor) and not x.is_cpu for x in inputs):
         raise ValueError("verify takes CPU tensors")
 
     case, coverage = Case(launcher, formula, inputs, seed, Draws(inputs, seed)), Coverage()

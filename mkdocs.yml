@@ -33,11 +33,12 @@ theme:
 extra:
   generator: false
   polyfills: [assets/iframe-worker.js]
-extra_css: [assets/site.css]
-extra_javascript: [assets/compare.js]
+extra_css: [assets/site.css, assets/glossary.css]
+extra_javascript: [assets/compare.js, assets/glossary.js]
 
 plugins:
-  - search
+  - search:
+      separator: '[\s\-,:;=*/+()\[\]]+|\.(?!\d)' # so that tl.cdiv(N, 4) holds the word cdiv
   - offline
   - awesome-nav
   - mkdocstrings:

@@ -1,4 +1,4 @@
-"""The Python-Markdown extension: `$...$`, `$$...$$`, and the `@@` directives of docs/reference/directives.md.
+"""The Python-Markdown extension: formulas, glossary terms, and the `@@` directives of docs/reference/directives.md.
 
 It is no MkDocs plugin, so that Zensical builds the same pages. Zensical ignores warnings, so every mistake raises.
 """
@@ -14,11 +14,12 @@ from typing import Any
 
 from markdown import Extension, Markdown
 from markdown.inlinepatterns import InlineProcessor
+from markdown.postprocessors import Postprocessor
 from markdown.preprocessors import Preprocessor
 
 from paper2kernel import workspace
 
-from . import call, claims, compare, edits, graph, source, theorems
+from . import call, claims, compare, edits, glossary, graph, source, theorems
 from .maths import mathml
 from .page import Build, Page, SiteError, choose
 from .syntax import Directive, split
@@ -128,11 +129,20 @@ class _Maths(InlineProcessor):
             return page.raw(mathml(latex, display=bool(m[1]), punctuation=m[3] or "")), m.start(), m.end()
 
 
+class _Terms(Postprocessor):
+    def run(self, text: str) -> str:
+        page = _current_page(self.md)
+        in_a_site = page.build.config is not None
+        docstring = "mkdocstrings_ids" in self.md.treeprocessors  # it comes by again, as a part of its page
+        return glossary.mark_terms(page, text) if in_a_site and not docstring else text
+
+
 class Paper2Kernel(Extension):
     def extendMarkdown(self, md: Markdown) -> None:
         md.ESCAPED_CHARS.append("$")
         md.preprocessors.register(_Directives(md), "paper2kernel", 27)  # before fenced code, which directives may emit
         md.inlinePatterns.register(_Maths(_MATHS, md), "paper2kernel", 189)  # after `code`, before backslash escapes
+        md.postprocessors.register(_Terms(md), "paper2kernel", 10)  # after raw HTML is put back
 
 
 def makeExtension() -> Paper2Kernel:

@@ -3,6 +3,8 @@
 import doctest
 import json
 import re
+from itertools import groupby
+from urllib.parse import urljoin
 
 import numpy as np
 import pytest
@@ -177,3 +179,23 @@ def test_the_stored_ptx_is_what_the_compiler_makes():
     if stored["triton"] != fresh["triton"]:
         pytest.skip(f"the listing is Triton {stored['triton']}'s")
     assert stored == fresh
+
+
+def test_the_footer_leads_from_the_home_page_through_the_chapters_to_the_backward_pass(site):
+    path = ["index.html"]
+    while path[-1] != "papers/flash_attention/backward.html":
+        following = re.search(
+            r'href="([^"]*)" class="md-footer__link md-footer__link--next', (site / path[-1]).read_text()
+        )
+        path.append(urljoin(path[-1], following[1]))
+    chapters = re.findall(r"^\| \d+ \| \[.*\]\((.*)\.md\)", (DOCS / "foundations/index.md").read_text(), re.M)
+    assert path[: len(chapters) + 3] == [
+        "index.html",
+        *(f"foundations/{name}.html" for name in ["index", *chapters]),
+        "papers/index.html",
+    ]
+    papers = [folder for folder, _ in groupby(page.split("/")[1] for page in path[len(chapters) + 3 :])]
+    assert papers == ["online_softmax", "memory_efficient_attention", "flash_attention"]
+    on_the_home_page = re.findall(r"^\d\. \*\*\[.*\]\((.*)\.md\)", (DOCS / "index.md").read_text(), re.M)
+    places = [path.index(f"{page}.html") for page in on_the_home_page]
+    assert places == sorted(places) and places[-1] == len(path) - 1

@@ -8,6 +8,7 @@ from importlib import import_module
 from paper2kernel import workspace
 
 from .page import Page, SiteError, choose
+from .places import suite_shown
 
 COLOURS = ["#3b82d6", "#e07b1a", "#2a9d6f", "#d6455d", "#9468d8", "#8a8f98", "#b8960c", "#1aa3b8"]
 """matplotlib's C0 to C7 on the site: mid-tones that read on a light page and on a dark one."""
@@ -60,6 +61,10 @@ def call(page: Page, target: str, /, *arguments: str, alt: str = "", **options: 
         for part in result if isinstance(result, list) else [result]:
             salt = str(page.markdown.htmlStash.html_counter)  # two figures on a page must not share ids
             parts.append(part if isinstance(part, str) else page.raw(_svg(part, alt, salt)))
+    if suite := suite_shown(target, *arguments):
+        anchor = f'<div id="record-{escape(suite)}" class="p2k-record"></div>'  # measured badges lead here
+        if anchor not in page.markdown.htmlStash.rawHtmlBlocks:
+            parts.insert(0, page.raw(anchor))
     return "\n\n".join(parts)
 
 

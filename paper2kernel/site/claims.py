@@ -5,13 +5,14 @@ from dataclasses import replace
 from html import escape
 
 from paper2kernel.checking import results
-from paper2kernel.checking.evidence import PASSED_AS, Evidence
+from paper2kernel.checking.evidence import PASSED_AS
 from paper2kernel.checking.results import Badge, ClaimResult, PaperResult
 
-from . import places
+from . import evidence, places
+from .badges import CITED, counted, note, pill
+from .evidence import PROVING
 from .page import Build, Page, choose
 
-PROVING = ("proof", "erratum")
 _SHAPES = 3
 
 
@@ -23,22 +24,14 @@ def all_claims(build: Build) -> dict[str, ClaimResult]:
     return {claim.id: claim for result in build.once(all_papers).values() for claim in result.claims}
 
 
-def pill(badge: Badge, prefix: str = "") -> str:
-    hint = f' title="{escape(badge.detail)}"' if badge.detail else ""
-    tone = badge.status.replace(" ", "-") + " qualified" * bool(badge.caveats)
-    return f'<span class="p2k-badge {tone}"{hint}>{prefix}{escape(badge.label)}</span>'
-
-
-def note(text: str) -> str:
-    return f'<span class="p2k-note">{escape(text)}</span>'
-
-
 def place(claim: ClaimResult) -> str:
     return f"{claim.place}, {claim.source}" if claim.source else claim.place
 
 
-def _is_behind(evidence: Evidence, badge: Badge) -> bool:
-    return (evidence.kind, evidence.status) == (badge.kind, badge.status)
+def theorem_pill(page: Page, badge: Badge, claim: str, theorem: str) -> str:
+    """The badge of the theorem or erratum with this id, which is evidence for that claim."""
+    known = page.build.once(all_claims).get(claim)
+    return pill(badge, evidence.address(page, known, theorem=theorem) if known else "")
 
 
 def _shapes(badge: Badge) -> str:
@@ -50,20 +43,21 @@ def _shapes(badge: Badge) -> str:
 
 
 def _row(page: Page, claim: ClaimResult) -> str:
-    evidence = []
+    found = []
     for badge in claim.badges:
-        proofs = [places.id_of(each) for each in claim.evidence if each.name and _is_behind(each, badge)]
+        proofs = [places.id_of(each) for each in evidence.behind(claim, badge) if each.name]
+        linked = pill(badge, evidence.address(page, claim, badge))
         if badge.kind in PROVING and badge.status == "passed":
             names = Counter(map(places.short, proofs))
             links = (places.link(page, id, with_module=names[places.short(id)] > 1) for id in proofs)
-            evidence.append(f'{pill(badge)} <span class="p2k-note">{", ".join(links)}</span>')
+            found.append(f'{linked} <span class="p2k-note">{", ".join(links)}</span>')
         else:
-            evidence.append(f"{pill(badge)} {note(badge.detail.replace('`', ''))}{_shapes(badge)}")
-    evidence = evidence or ['<span class="p2k-badge">cited, not checked</span>']
+            found.append(f"{linked} {note(badge.detail.replace('`', ''))}{_shapes(badge)}")
+    found = found or [f'<a class="p2k-badge" href="{evidence.address(page, claim)}">{CITED}</a>']
     if claim.unchecked:
-        evidence.append(note(claim.unchecked))
+        found.append(note(claim.unchecked))
     heading = f"<strong>{escape(claim.place)}</strong> {note(' · '.join(filter(None, [claim.source, claim.id])))}"
-    lines = "".join(f"<div>{line}</div>" for line in evidence)
+    lines = "".join(f"<div>{line}</div>" for line in found)
     return f"<div>{heading}<br>{escape(claim.statement)}</div><div>{lines}</div>"
 
 
@@ -89,14 +83,21 @@ def citation(page: Page, slug: str) -> str:
     return page.raw(f'<p class="p2k-citation">{text}</p>')
 
 
-def _tally(result: PaperResult) -> str:
+def _tally(page: Page, result: PaperResult) -> str:
     """How many of the paper's claims carry each badge."""
-    tally = Counter(replace(badge, detail="", shapes=()) for claim in result.claims for badge in claim.badges)
-    ordered = sorted(tally, key=lambda badge: (badge.status != "passed", list(PASSED_AS).index(badge.kind)))
-    pills = [pill(badge, f"{tally[badge]} " if badge.status == "passed" else f"{tally[badge]} × ") for badge in ordered]
+    address, tally = evidence.overview(page, result), evidence.by_badge(result)
+    ordered = sorted(tally.items(), key=lambda item: _rank(item[1][0]))
+    pills = [
+        pill(replace(badge, detail=""), f"{address}#{key}", counted(badge, len(claims)))
+        for key, (badge, claims) in ordered
+    ]
     if cited := sum(not claim.evidence for claim in result.claims):
-        pills.append(f'<span class="p2k-badge">{cited} cited, not checked</span>')
+        pills.append(f'<a class="p2k-badge" href="{address}#cited">{cited} claim{"s" * (cited > 1)} {CITED}</a>')
     return " ".join(pills)
+
+
+def _rank(badge: Badge) -> tuple[bool, int]:
+    return badge.status != "passed", list(PASSED_AS).index(badge.kind)
 
 
 def papers(page: Page) -> str:
@@ -107,5 +108,5 @@ def papers(page: Page) -> str:
         if (page.build.docs / home).is_file():
             title = f'<a href="{page.url(home)}">{title}</a>'
         byline = note(f"{', '.join(result.paper.authors)}, {result.paper.year} · {len(result.claims)} claims")
-        items += f"<li><strong>{title}</strong><br>{byline}<br>{_tally(result)}</li>"
+        items += f"<li><strong>{title}</strong><br>{byline}<br>{_tally(page, result)}</li>"
     return page.raw(f"<ol>{items}</ol>")

@@ -1,5 +1,6 @@
-"""Which page shows each theorem, so that proofs, claims and the graph can link to it."""
+"""Which page shows each theorem and each benchmark, so that proofs, claims and the graph can link to it."""
 
+from collections import Counter
 from contextlib import suppress
 from html import escape
 
@@ -11,17 +12,34 @@ from .syntax import Directive, split
 _SHOWING = ("theorem", "erratum", "theorems")
 
 
-def _scan(build: Build) -> dict[str, str]:
-    """The page of each argument of those directives. A paper's own pages come first."""
+def _directives(build: Build) -> list[tuple[str, str, list[str]]]:
+    """The page, the name and the arguments of every directive. A paper's own pages come first."""
     pages = [file.relative_to(build.docs).as_posix() for file in build.docs.rglob("*.md")]
-    found: dict[str, str] = {}
+    found = []
     for path in sorted(pages, key=lambda path: (not path.startswith("papers/"), path)):
         for item in split((build.docs / path).read_text(encoding="utf-8", errors="replace").splitlines()):
             if isinstance(item, Directive):
                 with suppress(SiteError):  # reported when that page is built
-                    name, arguments, _ = item.parse()
-                    found |= {argument: found.get(argument, path) for argument in arguments if name in _SHOWING}
+                    found.append((path, *item.parse()[:2]))
     return found
+
+
+def _scan(build: Build) -> dict[str, str]:
+    """The page of each argument of the directives that show theorems."""
+    directives = reversed(build.once(_directives))
+    return {argument: path for path, name, arguments in directives if name in _SHOWING for argument in arguments}
+
+
+def suite_shown(target: str, *arguments: str) -> str:
+    """The suite whose record `@@ call` shows with these arguments, or ""."""
+    return arguments[0] if target.startswith("benchmarks.") and arguments else ""
+
+
+def plot(page: Page, suite: str) -> str | None:
+    """Where a suite's record is shown: on the page that does so most often."""
+    calls = ((path, arguments) for path, name, arguments in page.build.once(_directives) if name == "call")
+    pages = Counter(path for path, arguments in calls if arguments and suite_shown(*arguments) == suite)
+    return page.url(pages.most_common(1)[0][0], f"record-{suite}") if pages else None
 
 
 def short(id: str) -> str:

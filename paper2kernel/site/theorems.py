@@ -13,7 +13,7 @@ from paper2kernel.checking.results import Badge
 from paper2kernel.proof import Declared, Erratum, Line, Symbol, Term, Theorem, declared_in, latex, lemmas, reading
 
 from . import places
-from .claims import PROVING, all_claims, all_papers, note, pill, place
+from .claims import PROVING, all_claims, all_papers, note, place, theorem_pill
 from .maths import mathml
 from .page import Build, Page, SiteError, choose
 
@@ -55,7 +55,8 @@ def _badge(page: Page, item: Declared) -> str:
         return ""
     result = page.build.once(stored).get(item.id)
     kind: Kind = "erratum" if isinstance(item, Erratum) else "proof"
-    return pill(Badge(kind, result.status, result.reason or result.detail) if result else Badge(kind, "not run", ""))
+    badge = Badge(kind, result.status, result.reason or result.detail) if result else Badge(kind, "not run", "")
+    return theorem_pill(page, badge, item.claim, item.id)
 
 
 def _header(page: Page, item: Declared, title: str) -> str:

@@ -109,9 +109,7 @@ def test_titles_and_claims_stay_text(render):
 def test_evidence_that_never_ran_is_not_shown_as_a_pass(render, small):
     (small / "tests/demo").mkdir()
     (small / "tests/demo/test_it.py").write_text('@pytest.mark.claim("demo.first")\ndef test_it(): ...')
-    assert re.findall(r'p2k-badge ([\w-]+)"[^>]*>([^<]+)', render("@@ claims demo")) == [
-        ("not-run", "property not run")
-    ]
+    assert re.findall(r'p2k-badge ([\w-]+)"[^>]*>([^<]+)', render("@@ claims demo")) == [("not-run", "test not run")]
 
 
 def test_a_call_inlines_markdown_directives_and_a_figure_in_the_pages_colours(render):

@@ -1,71 +1,101 @@
 """What FlashAttention (arXiv v2), FlashAttention-2 (v1) and FlashAttention-3 (as first posted) print wrongly.
 
-Each printed form is put where the right one stands in a proved theorem, and the checker finds where it fails.
+Each printed form is laid out as its paper has it, and the checker finds where it fails.
 """
 
-from paper2kernel.proof import Eq, Erratum, Proof, Sum, diff, erratum, exp, split, theorem, within
+from paper2kernel.proof import (
+    Eq,
+    Erratum,
+    Matrix,
+    Proof,
+    Sum,
+    block,
+    define,
+    diag,
+    diff,
+    differentiate,
+    erratum,
+    exp,
+    named,
+    rowmax,
+    rowsum,
+    softmax,
+    split,
+    theorem,
+)
 
-from .attention import K, N, N_q, Q, S, V, a, b, c, d, f, i, j, k, over_block, r, t, tau
+from .attention import N, S, V, a, b, d, i, j, over_block, r, sum_over, t, values_over
 from .causal import below_the_diagonal, g, in_row_block, masked_tile
 from .counts import B_c, B_r, backward_flops, backward_operations, forward_flops, forward_operations
-from .gradients import dS, gradient_k, key, phi
 from .portable import O_late, new_values, unnormalized_output
-from .tiling import O_run, l, m, no_pass_divides_by_zero, old_factor, running_output, weighted
+from .tiling import O_run, l, m, no_pass_divides_by_zero, normalized, old_factor, running_output, so_far, with_tile
 
 _ISSUES = "https://github.com/Dao-AILab/flash-attention/issues/"
-_later_block = [t >= 1, i >= 0, c >= 0]
 
 proof_inverse = erratum(
     "flash_attention.erratum_proof_inverse",
-    Eq(O_run[t, i, c], l[t, i] * weighted(b[t], m[t, i])),
-    given=_later_block,
+    Eq(O_run[t], diag(l[t]) @ values_over(so_far, m[t])),
+    given=[t >= 1],
     correction=running_output,
-    description="A line of the proof multiplies by ℓ where it must divide. The theorem stands.",
+    description="One line of the proof writes out the old output in this way. It multiplies by ℓ where it must divide. "
+    "The theorem stands.",
     report=_ISSUES + "273",
 )
 
 
-def _inverted(claim: str, description: str, report: str) -> Erratum:
-    printed = Eq(O_late[t, i, c] / old_factor + new_values, weighted(b[t + 1], m[t + 1, i]))
-    return erratum(
-        claim, printed, given=_later_block, correction=rescaled_output, description=description, report=report
-    )
-
-
 @theorem(
     "flash_attention.late_division",
-    Eq(old_factor * O_late[t, i, c] + new_values, weighted(b[t + 1], m[t + 1, i])),
+    Eq(diag(old_factor) @ O_late[t] + new_values, values_over(with_tile, m[t + 1])),
     given=[t >= 1],
 )
 def rescaled_output(proof: Proof) -> None:
     """The old output is multiplied by the rescale factor, not by its inverse."""
-    proof.equals(O_late[t + 1, i, c], "This is one pass of the loop,", by=O_late)
+    proof.equals(O_late[t + 1], "This is one pass of the loop,", by=O_late)
     proof.conclude("which keeps the weighted sum.", by=unnormalized_output)
+
+
+# FlashAttention-2 counts its blocks j from 1. Õ is what its Algorithm 1 calls O: the sum that has yet to be divided.
+V_j = define("V_{@}", j, V[block(b, j - 1)])
+P_j = define(r"\tilde P^{(@)}", j, exp(S[:, block(b, j - 1)] - m[j]))
+_factor = diag(exp(m[j - 1] - m[j]))
+
+
+@theorem("flash_attention.late_division", Eq(O_late[j], _factor @ O_late[j - 1] + P_j[j] @ V_j[j]), given=[j >= 2])
+def line_10(proof: Proof) -> None:
+    """Line 10 of FlashAttention-2's Algorithm 1, without the inverse, is the loop that keeps the weighted sum."""
+    proof.conclude("This is one pass of that loop.", by=[O_late[j], P_j, V_j])
+
+
+def _inverted(claim: str, description: str, report: str) -> Erratum:
+    printed = Eq(O_late[j], _factor**-1 @ O_late[j - 1] + P_j[j] @ V_j[j])
+    return erratum(claim, printed, given=[j >= 2], correction=line_10, description=description, report=report)
 
 
 rescale_inverse = _inverted(
     "flash_attention.erratum_rescale_inverse",
     "The rescale factor is inverted, so old terms grow when they should shrink. After the first block, where it gives "
-    "0/0, the error shows only when a block raises the maximum.",
+    "0/0, the error shows only when a block raises the maximum. Õ is the output before its division, which the paper's "
+    "algorithm calls O.",
     _ISSUES + "991",
 )
 fa3_rescale_inverse = _inverted(
     "flash_attention.erratum_fa3_rescale_inverse",
-    "The same inverse, carried over from FlashAttention-2. One of the authors has accepted the report.",
+    "The same inverse, carried over from FlashAttention-2, whose letters we keep. "
+    "One of the authors has accepted the report.",
     _ISSUES + "1303",
 )
 
 
 @theorem(
     "flash_attention.two_blocks",
-    Eq(l[t, i] * old_factor * O_run[t, i, c] + new_values, weighted(b[t + 1], m[t + 1, i])),
+    Eq(diag(l[t] * old_factor) @ O_run[t] + new_values, values_over(with_tile, m[t + 1])),
     given=[t >= 1],
 )
 def unscaled_update(proof: Proof) -> None:
     """To continue from a normalized output, multiply it by its ℓ and by the rescale factor."""
     no_pass_divides_by_zero(proof, t)
     proof.equals(
-        old_factor * O_late[t, i, c] + new_values,
+        diag(old_factor) @ O_late[t] + new_values,
         "Multiplying by ℓ undoes the division.",
         by=[running_output, unnormalized_output],
     )
@@ -74,57 +104,106 @@ def unscaled_update(proof: Proof) -> None:
 
 @theorem(
     "flash_attention.two_blocks",
-    Eq(l[t, i] / l[t + 1, i] * old_factor * O_run[t, i, c] + new_values / l[t + 1, i], O_run[t + 1, i, c]),
+    Eq(diag(l[t] / l[t + 1] * old_factor) @ O_run[t] + normalized(new_values), O_run[t + 1]),
     given=[t >= 1],
 )
 def normalized_update(proof: Proof) -> None:
     """The old output is scaled by the old ℓ over the new, and by the rescale factor."""
     no_pass_divides_by_zero(proof, t + 1)
-    proof.equals((l[t, i] * old_factor * O_run[t, i, c] + new_values) / l[t + 1, i], "Take out the new ℓ.")
+    proof.equals(normalized(diag(l[t] * old_factor) @ O_run[t] + new_values), "Take out the new ℓ.")
     proof.conclude("What is left is the weighted sum.", by=[unscaled_update, running_output])
 
 
-two_block_output = erratum(
-    "flash_attention.erratum_two_block_output",
-    Eq(O_run[t, i, c] / (l[t, i] / l[t + 1, i]) + new_values / l[t + 1, i], O_run[t + 1, i, c]),
-    given=_later_block,
-    correction=normalized_update,
-    description="The ratio of the normalizers is upside down, and the change of maximum is missing.",
-    report=_ISSUES + "897",
-)
-unscaled_output = erratum(
-    "flash_attention.erratum_unscaled_output",
-    Eq(O_run[t, i, c] / l[t, i] + new_values, weighted(b[t + 1], m[t + 1, i])),
-    given=_later_block,
-    correction=unscaled_update,
-    description="The old output is divided by its ℓ a second time, and the change of maximum is missing.",
-    report=_ISSUES + "1349",
-)
-
-_first, _second = weighted(b[1], m[2, i]), Sum(j, b[1], b[2], exp(S[i, j] - m[2, i]) * V[j, c])
+_first, _second = (values_over(span, m[2]) for span in (slice(b[1]), block(b, 1)))
 
 
-@theorem("flash_attention.two_blocks", Eq((_first + _second) / l[2, i], O_run[2, i, c]))
+@theorem("flash_attention.two_blocks", Eq(diag(l[2]) ** -1 @ (_first + _second), O_run[2]))
 def two_block_attention(proof: Proof) -> None:
     """The normalizer divides the terms of both blocks."""
     no_pass_divides_by_zero(proof, 2)
     proof.conclude("The two sums join.", by=[running_output, split(b[1])])
 
 
+# FlashAttention-2's example of two blocks. Each state is defined by what it must be, not by the update in question.
+_one, _two, _both = slice(b[1]), block(b, 1), slice(b[2])
+S_1, S_2 = named("S^{(1)}", S[:, _one]), named("S^{(2)}", S[:, _two])
+V_1, V_2 = named("V^{(1)}", V[_one]), named("V^{(2)}", V[_two])
+m_1, m_2 = named("m^{(1)}", rowmax(S_1)), named("m^{(2)}", rowmax(S[:, _both]))
+l_1, l_2 = named(r"\ell^{(1)}", rowsum(exp(S_1 - m_1))), named(r"\ell^{(2)}", sum_over(_both, m_2))
+O_1 = named("O^{(1)}", diag(l_1) ** -1 @ exp(S_1 - m_1) @ V_1)
+O_2_late = named(r"\tilde O^{(2)}", values_over(_both, m_2))
+O_2 = named("O^{(2)}", diag(l_2) ** -1 @ O_2_late)
+P_2 = named(r"\tilde P^{(2)}", diag(l_2) ** -1 @ exp(S_2 - m_2))
+_old, _new = exp(S_1 - m_2) @ V_1, exp(S_2 - m_2) @ V_2
+
+
+def _both_sums_are_positive(proof: Proof) -> None:
+    proof.have((l_1 > 0) & (l_2 > 0), "Both are sums of exponentials.", by=[l_1, l_2])
+
+
+@theorem("flash_attention.two_blocks", Eq(O_2, diag(l_2) ** -1 @ (_old + _new)))
+def example_standard(proof: Proof) -> None:
+    """In the example of two blocks, the normalizer divides the terms of both."""
+    _both_sums_are_positive(proof)
+    proof.conclude("Cut the keys in two.", by=[O_2, O_2_late, split(b[1]), S_1, S_2, V_1, V_2])
+
+
+@theorem("flash_attention.two_blocks", Eq(O_2_late, diag(l_1 * exp(m_1 - m_2)) @ O_1 + _new))
+def example_unscaled(proof: Proof) -> None:
+    """In the example of two blocks, the first output is multiplied by its ℓ and by the rescale factor."""
+    _both_sums_are_positive(proof)
+    proof.equals(_old + _new, "Cut the keys in two.", by=[O_2_late, split(b[1]), S_1, S_2, V_1, V_2])
+    proof.conclude("ℓ undoes the first division, and the factor moves the shift.", by=O_1)
+
+
+@theorem("flash_attention.two_blocks", Eq(O_2, diag(l_1 / l_2 * exp(m_1 - m_2)) @ O_1 + P_2 @ V_2))
+def example_normalized(proof: Proof) -> None:
+    """In the example of two blocks, the first output is scaled by the old ℓ over the new, and by the rescale factor."""
+    _both_sums_are_positive(proof)
+    proof.conclude("Divide the unscaled form by the new ℓ.", by=[O_2, example_unscaled, P_2])
+
+
+two_block_output = erratum(
+    "flash_attention.erratum_two_block_output",
+    Eq(O_2, diag(l_1 / l_2) ** -1 @ O_1 + P_2 @ V_2),
+    correction=example_normalized,
+    description="The ratio of the normalizers is upside down, and the change of maximum is missing.",
+    report=_ISSUES + "897",
+)
+unscaled_output = erratum(
+    "flash_attention.erratum_unscaled_output",
+    Eq(O_2_late, diag(l_1) ** -1 @ O_1 + _new),
+    correction=example_unscaled,
+    description="The old output is divided by its ℓ a second time, and the change of maximum is missing.",
+    report=_ISSUES + "1349",
+)
 standard_output = erratum(
     "flash_attention.erratum_standard_output",
-    Eq(_first / l[2, i] + _second, O_run[2, i, c]),
-    given=[i >= 0, c >= 0],
-    correction=two_block_attention,
-    description="A pair of brackets is missing, so the second block is not normalized.",
+    Eq(O_2, diag(l_2) ** -1 @ _old + _new),
+    correction=example_standard,
+    description="A pair of brackets is missing, so the second block is not normalized. The paper writes O, m and ℓ "
+    "here, for the state after both blocks.",
 )
+
+# Q dSᵀ exists only if N = d, so every matrix here is N × N. Section 2.2 has no scale.
+Q, K, V_square, dO = (Matrix(name, N, N) for name in ("Q", "K", "V", "dO"))
+S_square = named("S", Q @ K.T)
+O = named("O", softmax(S_square) @ V_square)
+phi = named(r"\phi", Sum(i, 0, N, dO[i] @ O[i].T))
+dS, dK = named("dS", diff(phi, S_square)), named("dK", diff(phi, K))
+
+
+@theorem("flash_attention.gradient_k", Eq(dK, dS.T @ Q), given=dK.ranges)
+def square_gradient_k(proof: Proof) -> None:
+    """Even for square matrices, the gradient of the keys is dSᵀ Q."""
+    proof.conclude("The chain rule, through the columns of S.", by=[dK, dS, differentiate])
+
 
 key_gradient = erratum(
     "flash_attention.erratum_key_gradient",
-    Eq(diff(phi, K[j, f]), tau * Sum(k, 0, d, Q[j, k] * dS[f, k])),
-    given=[Eq(N_q, N), Eq(d, N), key, within(f, d)],
-    correction=gradient_k,
-    description="It has Q dSᵀ where dSᵀ Q is meant. That product exists only when N = d, and is wrong even then.",
+    Eq(dK, Q @ dS.T),
+    correction=square_gradient_k,
+    description="The factors are in the wrong order. Their product exists only when N = d, and is wrong even then.",
     report=_ISSUES + "373",
 )
 

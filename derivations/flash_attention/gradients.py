@@ -1,46 +1,46 @@
 """The gradients of attention (Appendix B.2). By the chain rule, any loss acts like phi, the sum of dO times O."""
 
 from paper2kernel.proof import (
-    Array,
     Eq,
+    Matrix,
     Proof,
     Sum,
     Symbol,
     Term,
     Theorem,
-    define,
     delta,
     diff,
     differentiate,
     exp,
     named,
+    rowsum,
     theorem,
     within,
 )
 
-from .attention import K, L, N, N_q, O, P, Q, S, V, c, d, d_v, f, i, j, k, tau
+from .attention import K, L, N, N_q, O, P, Q, S, V, c, d, d_v, f, i, j, k, queries, tau, value_features
 
-dO = Array("dO", 2)
+dO = Matrix("dO", queries, value_features)
 phi = named(r"\phi", Sum(i, 0, N_q, Sum(c, 0, d_v, dO[i, c] * O[i, c])))
 
-dV = define("dV", (j, c), Sum(i, 0, N_q, P[i, j] * dO[i, c]))
-dP = define("dP", (i, j), Sum(c, 0, d_v, dO[i, c] * V[j, c]))
-D = define("D", i, Sum(c, 0, d_v, dO[i, c] * O[i, c]))
-dS = define("dS", (i, j), P[i, j] * (dP[i, j] - D[i]))
-dQ = define("dQ", (i, f), tau * Sum(j, 0, N, dS[i, j] * K[j, f]))
-dK = define("dK", (j, f), tau * Sum(i, 0, N_q, dS[i, j] * Q[i, f]))
+dV = named("dV", P.T @ dO)
+dP = named("dP", dO @ V.T)
+D = named("D", rowsum(dO * O))
+dS = named("dS", P * (dP - D))
+dQ = named("dQ", tau * dS @ K)
+dK = named("dK", tau * dS.T @ Q)
 
 query, key = within(i, N_q), within(j, N)
 
 
-@theorem("flash_attention.gradient_v", Eq(diff(phi, V[j, c]), dV[j, c]), given=[key, within(c, d_v)])
+@theorem("flash_attention.gradient_v", Eq(diff(phi, V), dV), given=[key, within(c, d_v)])
 def gradient_v(proof: Proof) -> None:
     """A value reaches every output row, with its probability as the weight."""
     proof.equals(Sum(i, 0, N_q, dO[i, c] * diff(O[i, c], V[j, c])), "The chain rule, through O.", by=differentiate)
     proof.equals(dV[j, c], "O is linear in V.", by=[differentiate, dV])
 
 
-@theorem("flash_attention.gradient_p", Eq(diff(phi, P[i, j]), dP[i, j]), given=[query, key])
+@theorem("flash_attention.gradient_p", Eq(diff(phi, P), dP), given=[query, key])
 def gradient_p(proof: Proof) -> None:
     """A probability reaches every feature of its own row."""
     proof.equals(Sum(c, 0, d_v, dO[i, c] * diff(O[i, c], P[i, j])), "The chain rule, through O.", by=differentiate)
@@ -58,15 +58,15 @@ def softmax_jacobian(proof: Proof) -> None:
     proof.equals(P[i, k] * (delta(k, j) - P[i, j]), "Each quotient is a probability.", by=P)
 
 
-@theorem("flash_attention.row_term", Eq(Sum(j, 0, N, P[i, j] * dP[i, j]), D[i]))
+@theorem("flash_attention.row_term", Eq(rowsum(P * dP), D))
 def row_term(proof: Proof) -> None:
     """A sum over all N keys equals a sum over d features, which needs no row of P."""
-    proof.equals(Sum(j, 0, N, P[i, j] * Sum(c, 0, d_v, dO[i, c] * V[j, c])), "Put in dP.", by=dP)
-    proof.equals(Sum(c, 0, d_v, dO[i, c] * Sum(j, 0, N, P[i, j] * V[j, c])), "Swap the sums.")
-    proof.equals(D[i], "The inner sum is the output.", by=[D, O])
+    proof.equals(rowsum(P * (dO @ V.T)), "Put in dP.", by=dP)
+    proof.equals(rowsum(dO * (P @ V)), "Swap the sum over keys with the sum over features.")
+    proof.equals(D, "P V is the output.", by=[D, O])
 
 
-@theorem("flash_attention.gradient_s", Eq(diff(phi, S[i, j]), dS[i, j]), given=[query, key])
+@theorem("flash_attention.gradient_s", Eq(diff(phi, S), dS), given=[query, key])
 def gradient_s(proof: Proof) -> None:
     """Each entry of dS needs only its own probability, its own dP and the row's D."""
     proof.equals(
@@ -79,11 +79,11 @@ def gradient_s(proof: Proof) -> None:
         "Put in dP and the Jacobian.",
         by=[gradient_p, softmax_jacobian],
     )
-    proof.equals(P[i, j] * (dP[i, j] - Sum(k, 0, N, P[i, k] * dP[i, k])), "The delta picks out one term.")
-    proof.equals(dS[i, j], "The sum that is left is D.", by=[row_term, dS])
+    proof.equals(P * (dP - rowsum(P * dP)), "The delta picks out one term.")
+    proof.equals(dS, "The sum that is left is D.", by=[row_term, dS])
 
 
-@theorem("flash_attention.gradient_q", Eq(diff(phi, Q[i, f]), dQ[i, f]), given=[query, within(f, d)])
+@theorem("flash_attention.gradient_q", Eq(diff(phi, Q), dQ), given=[query, within(f, d)])
 def gradient_q(proof: Proof) -> None:
     """A query reaches the loss through its row of scores."""
     proof.equals(
@@ -94,7 +94,7 @@ def gradient_q(proof: Proof) -> None:
     proof.equals(dQ[i, f], "S is linear in Q.", by=[gradient_s, differentiate, dQ])
 
 
-@theorem("flash_attention.gradient_k", Eq(diff(phi, K[j, f]), dK[j, f]), given=[key, within(f, d)])
+@theorem("flash_attention.gradient_k", Eq(diff(phi, K), dK), given=[key, within(f, d)])
 def gradient_k(proof: Proof) -> None:
     """A key reaches the loss through its column of scores."""
     proof.equals(

@@ -8,16 +8,19 @@ from paper2kernel.proof import (
     Array,
     Eq,
     ForAll,
+    Matrix,
     Proof,
     Sum,
     Symbol,
     Term,
     decide,
-    define,
+    diag,
     exp,
     indicator,
     log,
     loop,
+    named,
+    rowsum,
     split,
     theorem,
     where,
@@ -25,18 +28,18 @@ from paper2kernel.proof import (
 from paper2kernel.proof.lemmas import sum_of_blocks
 
 from ..online_softmax.masks import nothing_visible, something_visible
-from .attention import N, T_c, V, b, c, dot, i, j, keys_covered, over_block, t, tau
+from .attention import N, T_c, V, b, c, dot, i, j, keys, keys_covered, over_block, queries, t, tau
 
-A, B, Z = Array("A", 2, "bit"), Array("B", 2), Array("Z", 2)
+A, B, Z = Matrix("A", queries, keys, domain="bit"), Matrix("B", queries, keys), Matrix("Z", queries, keys)
 
-S = define("S", (i, j), tau * dot[i, j] + B[i, j])
+S = named("S", tau * dot + B)
 visible = Sum(j, 0, N, A[i, j])
 # A row with no visible key divides by 1, so its probabilities and its output are 0. Kernels save minus infinity as
 # its logsumexp, where this has 0.
-L = define("L", i, Sum(j, 0, N, A[i, j] * exp(S[i, j])) + indicator(Eq(visible, 0)))
-P = define("P", (i, j), A[i, j] * exp(S[i, j]) / L[i])
-O = define("O", (i, c), Sum(j, 0, N, P[i, j] * Z[i, j] * V[j, c]))
-logsumexp = define(r"\Lambda", i, log(L[i]))
+L = named("L", rowsum(A * exp(S)) + indicator(Eq(rowsum(A), 0)))
+P = named("P", diag(L) ** -1 @ (A * exp(S)))
+O = named("O", (P * Z) @ V)
+logsumexp = named(r"\Lambda", log(L))
 
 
 @theorem("flash_attention.masked_rows", L[i] > 0)

@@ -3,8 +3,8 @@
 from paper2kernel.proof import (
     LOG2_E,
     Array,
-    BigMax,
     Eq,
+    MatrixTerm,
     Max,
     Proof,
     Real,
@@ -12,7 +12,7 @@ from paper2kernel.proof import (
     Symbol,
     Term,
     Theorem,
-    define,
+    diag,
     exp,
     exp2,
     inf,
@@ -20,6 +20,8 @@ from paper2kernel.proof import (
     log2,
     loop,
     named,
+    rowmax,
+    rowsum,
     split,
     theorem,
 )
@@ -40,22 +42,25 @@ from .attention import (
     V,
     a,
     b,
-    c,
-    d,
     dot,
-    f,
     i,
     j,
     keys_covered,
     logsumexp,
     output_as_quotient,
     over_block,
+    queries,
     queries_covered,
+    quotient,
     r,
+    sum_over,
     t,
     tau,
+    tile,
+    value_features,
+    values_over,
 )
-from .tiling import l, m, old_factor, running_maximum, running_sum, total, weighted
+from .tiling import l, m, old_factor, running_maximum, running_sum, so_far, with_tile
 
 g, x = Array("g", 2), Real("x")
 _tile = Sum(i, a[r], a[r + 1], over_block(g[i, j]))
@@ -85,43 +90,44 @@ def loop_order(proof: Proof) -> None:
 
 
 # FlashAttention-2's Algorithm 1, line 10, without the misprint.
-new_values = over_block(exp(S[i, j] - m[t + 1, i]) * V[j, c])
-O_late = loop(r"\tilde O^{(@)}", (t, i, c), start=0, step=lambda O: old_factor * O[t, i, c] + new_values)
+new_values = values_over(tile, m[t + 1])
+_output = (queries, value_features)
+O_late = loop(r"\tilde O^{(@)}", t, shape=_output, start=0, step=lambda O: diag(old_factor) @ O[t] + new_values)
 
 
-@theorem("flash_attention.late_division", Eq(O_late[t, i, c], weighted(b[t], m[t, i])), given=[t >= 1])
+@theorem("flash_attention.late_division", Eq(O_late[t], values_over(so_far, m[t])), given=[t >= 1])
 def unnormalized_output(proof: Proof) -> None:
     """Left undivided, the output is the weighted sum of the values so far."""
     base, step = proof.induction(t, start=1)
     base.conclude("Only the first tile is left.", by=O_late)
-    step.equals(old_factor * weighted(b[t], m[t, i]) + new_values, "One more block.", by=[O_late, step.hypothesis])
-    step.equals(weighted(b[t], m[t + 1, i]) + new_values, "The sum moves to the new maximum.", by=rescale_weighted)
-    step.equals(weighted(b[t + 1], m[t + 1, i]), "The new block joins it.", by=split(b[t]))
+    step.equals(
+        diag(old_factor) @ values_over(so_far, m[t]) + new_values, "One more block.", by=[O_late, step.hypothesis]
+    )
+    step.equals(values_over(so_far, m[t + 1]) + new_values, "The sum moves to the new maximum.", by=rescale_weighted)
+    step.equals(values_over(with_tile, m[t + 1]), "The new block joins it.", by=split(b[t]))
 
 
-@theorem("flash_attention.late_division", Eq(O_late[T_c, i, c] / l[T_c, i], O[i, c]), given=[keys_covered])
+@theorem("flash_attention.late_division", Eq(diag(l[T_c]) ** -1 @ O_late[T_c], O), given=[keys_covered])
 def late_division(proof: Proof) -> None:
     """One division at the end gives attention."""
-    proof.have(l[T_c, i] > 0, "The normalizer is a sum of exponentials.", by=running_sum)
+    proof.have(l[T_c] > 0, "The normalizer is a sum of exponentials.", by=running_sum)
     proof.equals(
-        weighted(N, m[T_c, i]) / total(N, m[T_c, i]),
+        quotient(m[T_c]),
         "The last state covers every key.",
         by=[unnormalized_output, running_sum, keys_covered],
     )
-    proof.equals(O[i, c], "The shift cancels.", by=output_as_quotient)
+    proof.equals(O, "The shift cancels.", by=output_as_quotient)
 
 
-@theorem("flash_attention.logsumexp", Eq(m[T_c, i] + log(l[T_c, i]), logsumexp[i]), given=[keys_covered])
+@theorem("flash_attention.logsumexp", Eq(m[T_c] + log(l[T_c]), logsumexp), given=[keys_covered])
 def saved_logsumexp(proof: Proof) -> None:
     """The two statistics fold into one number."""
-    proof.have(l[T_c, i] > 0, "The normalizer is a sum of exponentials.", by=running_sum)
-    proof.equals(
-        m[T_c, i] + log(exp(-m[T_c, i]) * L[i]), "The shift is a common factor.", by=[running_sum, L, keys_covered]
-    )
-    proof.equals(logsumexp[i], "It leaves the log, and cancels.", by=logsumexp)
+    proof.have(l[T_c] > 0, "The normalizer is a sum of exponentials.", by=running_sum)
+    proof.equals(m[T_c] + log(exp(-m[T_c]) * L), "The shift is a common factor.", by=[running_sum, L, keys_covered])
+    proof.equals(logsumexp, "It leaves the log, and cancels.", by=logsumexp)
 
 
-@theorem("flash_attention.logsumexp", Eq(exp(S[i, j] - logsumexp[i]), P[i, j]))
+@theorem("flash_attention.logsumexp", Eq(exp(S - logsumexp), P))
 def recomputed_probability(proof: Proof) -> None:
     """That number and a score give back a probability, with no division."""
     proof.conclude("Subtracting a log divides.", by=[logsumexp, P])
@@ -133,26 +139,24 @@ def base_2(proof: Proof) -> None:
     proof.conclude("2 is e to the power log 2.")
 
 
-@theorem("flash_attention.unscaled_maximum", Eq(tau * BigMax(j, 0, b[t], dot[i, j]), m[t, i]), given=[tau > 0, t >= 1])
+@theorem("flash_attention.unscaled_maximum", Eq(tau * rowmax(dot[:, so_far]), m[t]), given=[tau > 0, t >= 1])
 def unscaled_maximum(proof: Proof) -> None:
     """A positive scale can be applied to each row's maximum instead of to every score."""
-    proof.equals(BigMax(j, 0, b[t], tau * dot[i, j]), "A positive factor keeps the order.", by=scaled_maximum)
-    proof.equals(m[t, i], "These are the scores.", by=[running_maximum, S])
+    proof.equals(rowmax(tau * dot[:, so_far]), "A positive factor keeps the order.", by=scaled_maximum)
+    proof.equals(m[t], "These are the scores.", by=[running_maximum, S])
 
 
 # In base 2. The maximum is of the unscaled products, and sigma is the scale in base 2.
 sigma = named(r"\sigma", tau * LOG2_E)
-m_2 = loop(
-    r"\hat m^{(@)}", (t, i), start=-inf, step=lambda m: Max(m[t, i], sigma * BigMax(j, b[t], b[t + 1], dot[i, j]))
-)
-_factor, _weight = exp2(m_2[t, i] - m_2[t + 1, i]), exp2(sigma * dot[i, j] - m_2[t + 1, i])
-l_2 = loop(r"\hat\ell^{(@)}", (t, i), start=0, step=lambda l: _factor * l[t, i] + over_block(_weight))
-O_2 = loop(r"\hat O^{(@)}", (t, i, c), start=0, step=lambda O: _factor * O[t, i, c] + over_block(_weight * V[j, c]))
+m_2 = loop(r"\hat m^{(@)}", t, shape=queries, start=-inf, step=lambda m: Max(m[t], sigma * rowmax(dot[:, tile])))
+_factor, _weight = exp2(m_2[t] - m_2[t + 1]), exp2(sigma * dot[:, tile] - m_2[t + 1])
+l_2 = loop(r"\hat\ell^{(@)}", t, shape=queries, start=0, step=lambda l: _factor * l[t] + rowsum(_weight))
+O_2 = loop(r"\hat O^{(@)}", t, shape=_output, start=0, step=lambda O: diag(_factor) @ O[t] + _weight @ V[tile])
 
 
 @theorem(
     "flash_attention.base_2",
-    Eq(l_2[t, i], total(b[t], log(2) * m_2[t, i])) & Eq(O_2[t, i, c], weighted(b[t], log(2) * m_2[t, i])),
+    Eq(l_2[t], sum_over(so_far, log(2) * m_2[t])) & Eq(O_2[t], values_over(so_far, log(2) * m_2[t])),
     given=[t >= 1],
 )
 def sums_in_base_2(proof: Proof) -> None:
@@ -167,34 +171,33 @@ def _finish(proof: Proof, invariant: Theorem, shift: Term) -> None:
     output, saved = proof.goal.args
     sums = proof.recall(invariant.at({t: T_c}), "The last state covers every key.")
     proof.start(output.args[0])
-    proof.equals(weighted(N, shift) / total(N, shift), "Both sums have the same shift,", by=[sums, keys_covered])
-    proof.equals(O[i, c], "which cancels.", by=output_as_quotient)
+    proof.equals(quotient(shift), "Both sums have the same shift,", by=[sums, keys_covered])
+    proof.equals(O, "which cancels.", by=output_as_quotient)
     proof.have(saved, "It cancels in the logsumexp too.", by=[sums, logsumexp, L, keys_covered])
 
 
 @theorem(
     "flash_attention.base_2",
-    Eq(O_2[T_c, i, c] / l_2[T_c, i], O[i, c]) & Eq(log(2) * (m_2[T_c, i] + log2(l_2[T_c, i])), logsumexp[i]),
+    Eq(diag(l_2[T_c]) ** -1 @ O_2[T_c], O) & Eq(log(2) * (m_2[T_c] + log2(l_2[T_c])), logsumexp),
     given=[keys_covered],
 )
 def forward_in_base_2(proof: Proof) -> None:
     """The loop in base 2 gives attention and its logsumexp."""
-    _finish(proof, sums_in_base_2, log(2) * m_2[T_c, i])
+    _finish(proof, sums_in_base_2, log(2) * m_2[T_c])
 
 
 # All together, in the kernel's own order. Q is multiplied by α first. The gain γ waits until the maximum is subtracted.
 alpha, gamma = Real(r"\alpha"), Array(r"\gamma", 0, "positive")[()]
 scale_is_split = Eq(tau, alpha * gamma)
-s = define("s", (i, j), Sum(f, 0, d, alpha * Q[i, f] * K[j, f]))
+s = named("s", (Q * alpha) @ K.T)
 
 
-def kernel_loop(scores: Symbol, gain: Term) -> tuple[Symbol, Symbol, Symbol]:
+def kernel_loop(scores: MatrixTerm, gain: Term) -> tuple[Symbol, Symbol, Symbol]:
     """The maximum, the normalizer and the undivided output, for scores that have yet to be multiplied by the gain."""
-    top = BigMax(j, b[t], b[t + 1], scores[i, j])
-    m = loop(r"\check m^{(@)}", (t, i), start=-inf, step=lambda m: Max(m[t, i], top))
-    rescale, p = (exp2((old - m[t + 1, i]) * (gain * LOG2_E)) for old in (m[t, i], scores[i, j]))
-    l = loop(r"\check\ell^{(@)}", (t, i), start=0, step=lambda l: l[t, i] * rescale + over_block(p))
-    O = loop(r"\check O^{(@)}", (t, i, c), start=0, step=lambda O: O[t, i, c] * rescale + over_block(p * V[j, c]))
+    m = loop(r"\check m^{(@)}", t, shape=queries, start=-inf, step=lambda m: Max(m[t], rowmax(scores[:, tile])))
+    rescale, p = (exp2((old - m[t + 1]) * (gain * LOG2_E)) for old in (m[t], scores[:, tile]))
+    l = loop(r"\check\ell^{(@)}", t, shape=queries, start=0, step=lambda l: l[t] * rescale + rowsum(p))
+    O = loop(r"\check O^{(@)}", t, shape=_output, start=0, step=lambda O: O[t] * rescale + p @ V[tile])
     return m, l, O
 
 
@@ -203,8 +206,7 @@ m_kernel, l_kernel, O_kernel = kernel_loop(s, gamma)
 
 @theorem(
     "flash_attention.forward",
-    Eq(l_kernel[t, i], total(b[t], gamma * m_kernel[t, i]))
-    & Eq(O_kernel[t, i, c], weighted(b[t], gamma * m_kernel[t, i])),
+    Eq(l_kernel[t], sum_over(so_far, gamma * m_kernel[t])) & Eq(O_kernel[t], values_over(so_far, gamma * m_kernel[t])),
     given=[scale_is_split, t >= 1],
 )
 def kernel_sums(proof: Proof) -> None:
@@ -217,10 +219,9 @@ def kernel_sums(proof: Proof) -> None:
 
 @theorem(
     "flash_attention.forward",
-    Eq(O_kernel[T_c, i, c] * (1 / l_kernel[T_c, i]), O[i, c])
-    & Eq(m_kernel[T_c, i] * gamma + log(l_kernel[T_c, i]), logsumexp[i]),
+    Eq(O_kernel[T_c] * (1 / l_kernel[T_c]), O) & Eq(m_kernel[T_c] * gamma + log(l_kernel[T_c]), logsumexp),
     given=[scale_is_split, keys_covered],
 )
 def portable_forward(proof: Proof) -> None:
     """With every departure at once, the loop still gives attention and its logsumexp."""
-    _finish(proof, kernel_sums, gamma * m_kernel[T_c, i])
+    _finish(proof, kernel_sums, gamma * m_kernel[T_c])

@@ -24,9 +24,9 @@ from .gradients import back_through_the_product, key, query
 from .portable import gamma, kernel_loop, s, scale_is_split
 
 C = Array("C", 0, "positive")[()]
-U = define("U", (i, j), S[i, j] / C)
-T = define("T", (i, j), (exp(2 * U[i, j]) - 1) / (exp(2 * U[i, j]) + 1))  # tanh U
-S_capped = define("S'", (i, j), C * T[i, j])
+U = named("U", S / C)
+T = named("T", (exp(2 * U) - 1) / (exp(2 * U) + 1))  # tanh U
+S_capped = named("S'", C * T)
 
 
 @theorem("flash_attention.soft_cap", (S_capped[i, j] > -C) & (S_capped[i, j] < C))

@@ -4,14 +4,14 @@ from paper2kernel.proof import Eq, Proof, Real, Sum, define, exp, log, named, th
 from paper2kernel.proof.lemmas import sum_of_blocks
 
 from ..memory_efficient_attention.chunks import T, covers, over_chunk, t
-from ..memory_efficient_attention.streams import attention, c, i, lazy_division, n, s, v
+from ..memory_efficient_attention.streams import attention, i, lazy_division, n, s, v
 
 L_split = define("L", t, log(over_chunk(exp(s[i]))))
-O_split = define("O", (t, c), over_chunk(exp(s[i]) * v[i, c]) / over_chunk(exp(s[i])))
+O_split = define("O", t, over_chunk(exp(s[i]) * v[i]) / over_chunk(exp(s[i])))
 L_all = named(r"\bar L", log(Sum(t, 0, T, exp(L_split[t]))))
 
 mu = Real(r"\mu")
-_total, _weighted = Sum(i, 0, n, exp(s[i])), Sum(i, 0, n, v[i, c] * exp(s[i]))
+_total, _weighted = Sum(i, 0, n, exp(s[i])), Sum(i, 0, n, v[i] * exp(s[i]))
 
 
 @theorem("flash_decoding.logsumexp", Eq(Sum(t, 0, T, exp(L_split[t])), _total), given=[covers])
@@ -27,33 +27,31 @@ def logsumexp_of_logsumexps(proof: Proof) -> None:
     proof.conclude("Take the logarithm of both sides.", by=[L_all, weights_add_up])
 
 
-@theorem("flash_decoding.combine", Eq(Sum(t, 0, T, exp(L_split[t]) * O_split[t, c]), _weighted), given=[covers])
+@theorem("flash_decoding.combine", Eq(Sum(t, 0, T, exp(L_split[t]) * O_split[t]), _weighted), given=[covers])
 def outputs_add_up(proof: Proof) -> None:
     """Multiplying a split's output by that share undoes its division."""
-    proof.equals(Sum(t, 0, T, over_chunk(exp(s[i]) * v[i, c])), "The denominators cancel.", by=[L_split, O_split])
+    proof.equals(Sum(t, 0, T, over_chunk(exp(s[i]) * v[i])), "The denominators cancel.", by=[L_split, O_split])
     proof.equals(_weighted, "The splits join.", by=[sum_of_blocks, covers])
 
 
-@theorem(
-    "flash_decoding.combine", Eq(Sum(t, 0, T, exp(L_split[t] - L_all) * O_split[t, c]), attention[c]), given=[covers]
-)
+@theorem("flash_decoding.combine", Eq(Sum(t, 0, T, exp(L_split[t] - L_all) * O_split[t]), attention), given=[covers])
 def combine(proof: Proof) -> None:
     """Attention is a weighted mean of the splits' outputs."""
-    proof.equals(Sum(t, 0, T, exp(L_split[t]) * O_split[t, c]) / exp(L_all), "The common factor leaves the sum.")
+    proof.equals(Sum(t, 0, T, exp(L_split[t]) * O_split[t]) / exp(L_all), "The common factor leaves the sum.")
     proof.equals(_weighted / _total, "Both sums are known.", by=[outputs_add_up, logsumexp_of_logsumexps])
-    proof.equals(attention[c], "This is attention, divided last.", by=lazy_division)
+    proof.equals(attention, "This is attention, divided last.", by=lazy_division)
 
 
 @theorem(
     "flash_decoding.combine",
-    Eq(Sum(t, 0, T, exp(L_split[t] - mu) * O_split[t, c]) / Sum(t, 0, T, exp(L_split[t] - mu)), attention[c]),
+    Eq(Sum(t, 0, T, exp(L_split[t] - mu) * O_split[t]) / Sum(t, 0, T, exp(L_split[t] - mu)), attention),
     given=[covers],
 )
 def combine_with_a_shift(proof: Proof) -> None:
     """The weights are a softmax of the logsumexps, so they may share any shift."""
-    proof.equals(Sum(t, 0, T, exp(L_split[t]) * O_split[t, c]) / Sum(t, 0, T, exp(L_split[t])), "The shift cancels.")
+    proof.equals(Sum(t, 0, T, exp(L_split[t]) * O_split[t]) / Sum(t, 0, T, exp(L_split[t])), "The shift cancels.")
     proof.equals(_weighted / _total, "Both sums are known.", by=[outputs_add_up, weights_add_up])
-    proof.equals(attention[c], "This is attention, divided last.", by=lazy_division)
+    proof.equals(attention, "This is attention, divided last.", by=lazy_division)
 
 
 sigma = Real(r"\sigma")  # a sink: one more score, with no value
@@ -62,7 +60,7 @@ _with_sink = exp(sigma - mu) + Sum(t, 0, T, exp(L_split[t] - mu))
 
 @theorem(
     "flash_decoding.sinks",
-    Eq(Sum(t, 0, T, exp(L_split[t] - mu) * O_split[t, c]) / _with_sink, _weighted / (exp(sigma) + _total))
+    Eq(Sum(t, 0, T, exp(L_split[t] - mu) * O_split[t]) / _with_sink, _weighted / (exp(sigma) + _total))
     & Eq(mu + log(_with_sink), log(exp(sigma) + _total)),
     given=[covers],
 )
@@ -71,7 +69,7 @@ def combine_with_a_sink(proof: Proof) -> None:
     output, saved = proof.goal.args
     weights = exp(sigma) + Sum(t, 0, T, exp(L_split[t]))
     proof.start(output.args[0])
-    proof.equals(Sum(t, 0, T, exp(L_split[t]) * O_split[t, c]) / weights, "The shift cancels.")
+    proof.equals(Sum(t, 0, T, exp(L_split[t]) * O_split[t]) / weights, "The shift cancels.")
     proof.equals(output.args[1], "Both sums are known.", by=[outputs_add_up, weights_add_up])
     proof.start(saved.args[0])
     proof.equals(log(weights), "It cancels in the logsumexp too.")

@@ -4,7 +4,7 @@ from paper2kernel.proof import Eq, Min, Sum, Term, ceil_div, erratum, exp
 
 from .chunks import chunked, t
 from .memory import C
-from .streams import attention, c, i, n, s, v
+from .streams import attention, i, n, s, v
 
 
 def _over_slices(body: Term) -> Term:
@@ -14,8 +14,8 @@ def _over_slices(body: Term) -> Term:
 
 partial_chunk = erratum(
     "memory_efficient_attention.erratum_partial_chunk",
-    Eq(_over_slices(exp(s[i]) * v[i, c]) / _over_slices(exp(s[i])), attention[c]),
-    given=[n >= C, c >= 0],
+    Eq(_over_slices(exp(s[i]) * v[i]) / _over_slices(exp(s[i])), attention),
+    given=[n >= C],
     correction=chunked,
     description=(
         "The listing cuts every chunk to the full size with dynamic_slice, which moves an overrunning slice back. "

@@ -1,8 +1,11 @@
-"""Attention for one query, a key at a time (Sections 1 to 3). The index c picks one feature of the output."""
+"""Attention for one query, a key at a time (Sections 1 to 3). Queries, keys, values and outputs are rows."""
 
 from paper2kernel.proof import (
     Array,
+    Axis,
     Eq,
+    Matrix,
+    MatrixTerm,
     Max,
     Proof,
     Real,
@@ -14,6 +17,7 @@ from paper2kernel.proof import (
     indices,
     inf,
     loop,
+    named,
     split,
     theorem,
 )
@@ -21,19 +25,21 @@ from paper2kernel.proof import (
 from ..online_softmax.normalizer import rescale
 
 i, j, c, f, low, high = indices("i j c f a b")
-n, d = Size("n"), Size("d")
-q, k, v = Array("q"), Array("k", 2), Array("v", 2)
+n, d, d_v = Size("n"), Size("d"), Size("d_v")
+keys, features, value_features = Axis(i, n), Axis(f, d), Axis(c, d_v)
+q, k, v = Matrix("q", 1, features), Matrix("k", keys, features), Matrix("v", keys, value_features)
+row = (1, value_features)  # the shape of an output
 
-s = define("s", i, Sum(f, 0, d, q[f] * k[i, f]))
+s = define("s", i, q @ k[i].T)
 weight = define("s'", i, exp(s[i]) / Sum(j, 0, n, exp(s[j])))
-attention = define("o", c, Sum(i, 0, n, v[i, c] * weight[i]))
+attention = named("o", Sum(i, 0, n, v[i] * weight[i]))
 
 x, w, old, new = Array("x"), Array("w"), Real("m"), Real("m'")
 
 
-def weighted(end: Term | int, shift: Term) -> Term:
+def weighted(end: Term | int, shift: Term) -> MatrixTerm:
     """The values of the keys before `end`, weighted by their shifted exponentials."""
-    return Sum(i, 0, end, exp(s[i] - shift) * v[i, c])
+    return Sum(i, 0, end, exp(s[i] - shift) * v[i])
 
 
 def total(end: Term | int, shift: Term) -> Term:
@@ -43,31 +49,29 @@ def total(end: Term | int, shift: Term) -> Term:
 
 @theorem(
     "memory_efficient_attention.lazy_division",
-    Eq(attention[c], Sum(i, 0, n, v[i, c] * exp(s[i])) / Sum(j, 0, n, exp(s[j]))),
+    Eq(attention, Sum(i, 0, n, v[i] * exp(s[i])) / Sum(j, 0, n, exp(s[j]))),
 )
 def lazy_division(proof: Proof) -> None:
     """The division can wait until both sums are known."""
-    proof.equals(
-        Sum(i, 0, n, v[i, c] * (exp(s[i]) / Sum(j, 0, n, exp(s[j])))), "The definition.", by=[attention, weight]
-    )
+    proof.equals(Sum(i, 0, n, v[i] * (exp(s[i]) / Sum(j, 0, n, exp(s[j])))), "The definition.", by=[attention, weight])
     proof.conclude("The denominator is the same in every term.")
 
 
-@theorem("memory_efficient_attention.lazy_division", Eq(weighted(n, old) / total(n, old), attention[c]))
+@theorem("memory_efficient_attention.lazy_division", Eq(weighted(n, old) / total(n, old), attention))
 def shifted_division(proof: Proof) -> None:
     """The two sums may share any shift."""
-    proof.equals(Sum(i, 0, n, v[i, c] * exp(s[i])) / Sum(j, 0, n, exp(s[j])), "The shift cancels.")
-    proof.equals(attention[c], "This is Equation 1.", by=lazy_division)
+    proof.equals(Sum(i, 0, n, v[i] * exp(s[i])) / Sum(j, 0, n, exp(s[j])), "The shift cancels.")
+    proof.equals(attention, "This is Equation 1.", by=lazy_division)
 
 
 # Section 2: no maximum.
-v_plain = loop(r"v^{\circ}", (j, c), start=0, step=lambda acc: acc[j, c] + v[j, c] * exp(s[j]))
+v_plain = loop(r"v^{\circ}", j, shape=row, start=0, step=lambda acc: acc[j] + v[j] * exp(s[j]))
 s_plain = loop(r"s^{\circ}", j, start=0, step=lambda acc: acc[j] + exp(s[j]))
 
 
 @theorem(
     "memory_efficient_attention.streaming",
-    Eq(v_plain[j, c], Sum(i, 0, j, v[i, c] * exp(s[i]))) & Eq(s_plain[j], Sum(i, 0, j, exp(s[i]))),
+    Eq(v_plain[j], Sum(i, 0, j, v[i] * exp(s[i]))) & Eq(s_plain[j], Sum(i, 0, j, exp(s[i]))),
     given=[j >= 0],
 )
 def plain_sums(proof: Proof) -> None:
@@ -77,17 +81,17 @@ def plain_sums(proof: Proof) -> None:
     step.conclude("Each gains one term.", by=[v_plain, s_plain, step.hypothesis, split(j)])
 
 
-@theorem("memory_efficient_attention.streaming", Eq(v_plain[n, c] / s_plain[n], attention[c]))
+@theorem("memory_efficient_attention.streaming", Eq(v_plain[n] / s_plain[n], attention))
 def streaming(proof: Proof) -> None:
     """Their quotient at the end is attention."""
     sums = proof.recall(plain_sums.at({j: n}), "The stream has seen every key.")
-    proof.equals(attention[c], "This is Equation 1.", by=[sums, lazy_division])
+    proof.equals(attention, "This is Equation 1.", by=[sums, lazy_division])
 
 
 # Section 3: with a running maximum.
 m = loop("m^{*}", j, start=-inf, step=lambda m: Max(m[j], s[j]))
 v_star = loop(
-    "v^{*}", (j, c), start=0, step=lambda acc: acc[j, c] * exp(m[j] - m[j + 1]) + v[j, c] * exp(s[j] - m[j + 1])
+    "v^{*}", j, shape=row, start=0, step=lambda acc: acc[j] * exp(m[j] - m[j + 1]) + v[j] * exp(s[j] - m[j + 1])
 )
 s_star = loop("s^{*}", j, start=0, step=lambda acc: acc[j] * exp(m[j] - m[j + 1]) + exp(s[j] - m[j + 1]))
 
@@ -110,24 +114,24 @@ def stable_total(proof: Proof) -> None:
     step.conclude("Rescale, and add one term.", by=[s_star, step.hypothesis, rescale, split(j)])
 
 
-@theorem("memory_efficient_attention.stable_stream", Eq(v_star[j, c], weighted(j, m[j])), given=[j >= 1])
+@theorem("memory_efficient_attention.stable_stream", Eq(v_star[j], weighted(j, m[j])), given=[j >= 1])
 def stable_values(proof: Proof) -> None:
     """The weighted sum of the values follows the same maximum."""
     base, step = proof.induction(j, start=1)
     base.conclude("Only the first term is left.", by=v_star)
 
-    factor, term = exp(m[j] - m[j + 1]), v[j, c] * exp(s[j] - m[j + 1])
+    factor, term = exp(m[j] - m[j + 1]), v[j] * exp(s[j] - m[j + 1])
     step.equals(weighted(j, m[j]) * factor + term, "One more key.", by=[v_star, step.hypothesis])
     step.equals(weighted(j, m[j + 1]) + term, "The factor moves the sum to the new maximum.", by=rescale_weighted)
     step.equals(weighted(j + 1, m[j + 1]), "The new term joins the sum.", by=split(j))
 
 
-@theorem("memory_efficient_attention.stable_stream", Eq(v_star[n, c] / s_star[n], attention[c]))
+@theorem("memory_efficient_attention.stable_stream", Eq(v_star[n] / s_star[n], attention))
 def stable_stream(proof: Proof) -> None:
     """Their quotient at the end is attention."""
     proof.recall(stable_total.at({j: n}), "The stream has seen every key.")
     proof.equals(weighted(n, m[n]) / total(n, m[n]), "Both sums have the same shift,", by=[stable_values, stable_total])
-    proof.equals(attention[c], "which cancels.", by=shifted_division)
+    proof.equals(attention, "which cancels.", by=shifted_division)
 
 
 @theorem(

@@ -42,13 +42,13 @@ def once_round(proof: Proof) -> None:
 
 
 @theorem(
-    "ring_attention.steps", Eq(weighted(T, source[r, t]) / weights(T, source[r, t]), attention[c]), given=[covers, host]
+    "ring_attention.steps", Eq(weighted(T, source[r, t]) / weights(T, source[r, t]), attention), given=[covers, host]
 )
 def whole_ring(proof: Proof) -> None:
     """So T steps give attention."""
     terms = (lambda t: exp(L_split[t]) * O_split[t, c], lambda t: exp(L_split[t]))
     proof.equals(weighted(T, t) / weights(T, t), "Each block counts once.", by=[once_round.at({f: g}) for g in terms])
-    proof.equals(attention[c], "This is the mean of all blocks.", by=in_order)
+    proof.equals(attention, "This is the mean of all blocks.", by=in_order)
 
 
 # What each host holds after so many transfers. In one transfer, every host takes what the host before it had.
@@ -81,8 +81,8 @@ def one_transfer_fewer(proof: Proof) -> None:
 
 one_step_short = erratum(
     "ring_attention.erratum_steps",
-    Eq(weighted(T - 1, source[r, t]) / weights(T - 1, source[r, t]), attention[c]),
-    given=[covers, host, T >= 2, c >= 0],
+    Eq(weighted(T - 1, source[r, t]) / weights(T - 1, source[r, t]), attention),
+    given=[covers, host, T >= 2],
     correction=whole_ring,
     description=(
         "The loop counts from 1 to one less than the number of hosts, and attends only inside it. "

@@ -5,6 +5,10 @@ from math import inf
 from .core.terms import ProofError, Symbol, Term
 from .declarations import Declared, Erratum, Line, Theorem, declared_in, erratum, theorem
 from .evaluation import Arithmetic, Evaluator, Undefined, evaluate
+from .matrices.axes import Axis, block
+from .matrices.functions import ForAllEntries, diag, identity, rowmax, rowsum, softmax, tril, triu
+from .matrices.named import Matrices, Matrix
+from .matrices.terms import MatrixTerm
 from .notation import (
     LOG2_E,
     All,
@@ -44,6 +48,7 @@ __all__ = [
     "All",
     "Arithmetic",
     "Array",
+    "Axis",
     "BigMax",
     "BigMin",
     "Counterexample",
@@ -53,7 +58,11 @@ __all__ = [
     "Erratum",
     "Evaluator",
     "ForAll",
+    "ForAllEntries",
     "Line",
+    "Matrices",
+    "Matrix",
+    "MatrixTerm",
     "Max",
     "Min",
     "Proof",
@@ -65,17 +74,20 @@ __all__ = [
     "Term",
     "Theorem",
     "Undefined",
+    "block",
     "ceil_div",
     "decide",
     "declared_in",
     "define",
     "delta",
+    "diag",
     "diff",
     "differentiate",
     "erratum",
     "evaluate",
     "exp",
     "exp2",
+    "identity",
     "indicator",
     "indices",
     "inf",
@@ -84,9 +96,14 @@ __all__ = [
     "log2",
     "loop",
     "named",
+    "rowmax",
+    "rowsum",
+    "softmax",
     "split",
     "theorem",
     "to_sympy",
+    "tril",
+    "triu",
     "where",
     "within",
 ]

@@ -5,13 +5,16 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from . import reading
 from .core.terms import Context, ProofError, Substitution, Symbol, Term, fresh, lift, require, substitute
+from .matrices.printing import shown
+from .matrices.reading import Forms, forms_of, narrowing
+from .matrices.terms import MatrixTerm, plain
 from .printing import latex
 from .registry import enrol, enrolled_in
 from .script import Proof, caller, proposition_of
@@ -35,6 +38,7 @@ class Line:
     right: str
     reason: str  # plain text
     uses: tuple[Theorem, ...]
+    entries: str = ""  # LaTeX for what the core checked, if the step is shown in matrices
 
     @property
     def latex(self) -> str:
@@ -54,6 +58,7 @@ class Declared:
     statement: Term
     given: Context
     draw: Draw | None
+    forms: Forms = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         seen: dict[tuple[str, int], Symbol] = {}
@@ -78,13 +83,20 @@ class Declared:
         return f"{self.module.split('derivations.')[-1].removeprefix('paper2kernel.proof.')}.{self.name}"
 
     @property
+    def matrices(self) -> MatrixTerm | None:
+        """The statement in matrices, if it was made so. `statement` is the one about an entry that this generates."""
+        return _in_matrices(self.forms.get(self.statement), self.given)
+
+    @property
     def latex(self) -> str:
-        return latex(self.statement)
+        return latex(self.statement if self.matrices is None else self.matrices)
 
     @property
     def stated_latex(self) -> list[str]:
         """The hypotheses as written, followed by the domain of each symbol that is not just any real."""
-        return [*map(latex, self.given), *reading.domains((self.statement, *self.given))]
+        ranges = [] if self.matrices is None else self.matrices.ranges
+        hypotheses = (self.forms.get(p, p) for p in self.given if p not in ranges)
+        return [*map(latex, hypotheses), *reading.domains((self.statement, *self.given))]
 
     @property
     def hypotheses_latex(self) -> list[str]:
@@ -111,7 +123,7 @@ class Theorem(Declared):
     @cached_property
     def proof(self) -> Proof:
         """The proof as written, unchecked."""
-        proof = Proof(self.statement)
+        proof = Proof(self.statement, forms=dict(self.forms))
         self.write(proof)
         return proof
 
@@ -127,14 +139,17 @@ class Theorem(Declared):
         lines: list[Line] = []
         previous: tuple[Proof, ...] = ()
         for number, (step, path) in enumerate(self.proof.steps(), 1):
-            left, right = "", latex(step.claim)
+            supposed = [part.title[1] for part in path if part.title[1] is not None and part.title[0] != "First"]
+            matrices = _in_matrices(step.matrices, (*self.given, *supposed))
+            claim, entries = (step.claim, "") if matrices is None else (matrices, latex(step.claim))
+            left, right = "", latex(claim)
             if step.relation:
-                left, right = map(latex, step.claim.args[:: -1 if step.relation == ">=" else 1])
-            if step.continues and lines[-1].relation and path == previous:
+                left, right = map(_side, claim.args[:: -1 if step.relation == ">=" else 1])
+            if step.continues and lines[-1].relation and path == previous and lines[-1].right == left:
                 left = ""
             headings = tuple(part.heading(as_latex=True) for part in path if part not in previous)
-            relation = _RELATIONS[step.relation]
-            lines.append(Line(number, headings, len(path), left, relation, right, step.reason, theorems_among(step.by)))
+            relation, uses = _RELATIONS[step.relation], theorems_among(step.by)
+            lines.append(Line(number, headings, len(path), left, relation, right, step.reason, uses, entries))
             previous = path
         return lines
 
@@ -177,7 +192,9 @@ class Theorem(Declared):
         try:
             sequent = checker.theorem(self.given, self.statement, self.proof)
         except ProofError as error:
-            return error
+            if self.matrices is None or not (missing := [p for p in self.matrices.ranges if p not in self.given]):
+                return error
+            return ProofError(f"{error}\n  If it needs {' and '.join(map(str, missing))}, put that in `given`.")
         finally:
             _in_progress.remove(self)
         trial = try_out(self.given, self.statement, self.draw)
@@ -224,8 +241,23 @@ class Instance:
     def statement(self) -> Term:
         return substitute(self.theorem.statement, self.changes)
 
+    @property
+    def forms(self) -> Forms:
+        """The statement in matrices survives a change of numbers and indices."""
+        if self.theorem.matrices is None or any(symbol.rank for symbol in self.changes):
+            return {}
+        return forms_of(self.theorem.matrices.assigned(tuple(self.changes), tuple(v for _, v in self.changes.values())))
+
     def __str__(self) -> str:
         return self.theorem.name
+
+
+def _in_matrices(formula: MatrixTerm | None, hypotheses: Context) -> MatrixTerm | None:
+    return formula if formula is not None and narrowing(formula, hypotheses) is None else None
+
+
+def _side(term: Term) -> str:
+    return shown(term) if isinstance(term, MatrixTerm) else latex(term)
 
 
 def theorems_among(grounds: Iterable[object]) -> tuple[Theorem, ...]:
@@ -269,11 +301,11 @@ def theorem(
     The numeric check needs instances that meet `given`. Where chance would not find one, as for a permutation,
     `draw(random)` returns values for some of the symbols.
     """
-    location, hypotheses = caller(), _hypotheses(given)
+    location, (term, hypotheses, forms) = caller(), _stated(statement, given)
 
     def declare(write: Callable[[Proof], None]) -> Theorem:
-        words = inspect.getdoc(write) or ""
-        return Theorem(claim, write.__name__, write.__module__, location, words, statement, hypotheses, draw, write)
+        name, words = write.__name__, inspect.getdoc(write) or ""
+        return Theorem(claim, name, write.__module__, location, words, term, hypotheses, draw, write, forms=forms)
 
     return declare
 
@@ -291,11 +323,23 @@ def erratum(
     """Declare that `printed` is false, and that `correction` is what was meant. `report` is a public report's URL."""
     require(isinstance(correction, Theorem), "an erratum's correction must be a theorem")
     name, module = claim.rpartition(".")[2], sys._getframe(1).f_globals.get("__name__", "")
-    return Erratum(claim, name, module, caller(), description, printed, _hypotheses(given), draw, correction, report)
+    term, hypotheses, forms = _stated(printed, given)
+    if isinstance(printed, MatrixTerm):  # only an entry inside the matrices refutes it
+        hypotheses = tuple(dict.fromkeys((*hypotheses, *printed.ranges)))
+    return Erratum(claim, name, module, caller(), description, term, hypotheses, draw, correction, report, forms=forms)
 
 
-def _hypotheses(given: Iterable[Term]) -> Context:
-    return (given,) if isinstance(given, Term | bool) else tuple(given)
+def _stated(statement: Term, given: Iterable[Term]) -> tuple[Term, Context, Forms]:
+    """The statement and the hypotheses as the core takes them, and the formulas in matrices that they came from."""
+    given = (given,) if isinstance(given, Term | bool) else tuple(given)
+    for p in given:
+        is_open = isinstance(p, MatrixTerm) and p.ranges
+        require(not is_open, "as a hypothesis, {} would speak of one entry: write ForAllEntries(...) around it", p)
+    hypotheses = tuple(map(plain, given))
+    if isinstance(statement, MatrixTerm):
+        narrow = narrowing(statement, map(proposition_of, hypotheses))
+        require(narrow is None, "{} leaves out entries of {}: state it of a block, or of an entry", narrow, statement)
+    return plain(statement), hypotheses, forms_of(*given, statement)
 
 
 def declared_in(module: ModuleType) -> list[Declared]:

@@ -3,8 +3,14 @@
 import math
 from collections.abc import Callable
 from functools import reduce
+from operator import and_
+from typing import Any
 
 from .core.terms import Definition, Operand, Symbol, Term, apply, bind, index_symbol, lift, require
+from .matrices.axes import Axis, axes_of
+from .matrices.functions import gradient
+from .matrices.named import defined, looped
+from .matrices.terms import MatrixTerm, bound, chosen, entrywise
 
 
 def indices(names: str) -> tuple[Term, ...]:
@@ -32,28 +38,43 @@ def Edges(name: str) -> Symbol:
     return Symbol(name, "edges", 1)
 
 
-def define(name: str, parameters: Term | tuple[Term, ...], body: Operand) -> Symbol:
-    """Name an array: `define("S", (i, j), ...)`. Each @ in the name shows one index, as in "m^{(@)}"."""
+def define(name: str, parameters: Term | tuple[Term, ...], body: Operand) -> Any:
+    """Name an array, `define("S", (i, j), number)`, or a matrix for each t, `define("S^{(@)}", t, matrix)`.
+
+    Each @ in the name shows one index.
+    """
+    if isinstance(body, MatrixTerm):
+        return defined(name, _parameters(parameters), body)
     definition = Definition(_parameters(parameters), lift(body))
     return Symbol(name, definition.domain, len(definition.parameters), definition)
 
 
-def named(name: str, body: Operand) -> Term:
-    """Name a single number."""
-    return define(name, (), body)[()]
+def named(name: str, body: Operand) -> Any:
+    """Name a single number, or a single matrix."""
+    symbol = define(name, (), body)
+    return symbol if symbol.rank else symbol[()]
 
 
 def loop(
-    name: str, parameters: Term | tuple[Term, ...], *, start: Operand | float, step: Callable[[Symbol], Operand]
-) -> Symbol:
+    name: str,
+    parameters: Term | tuple[Term, ...],
+    *,
+    start: Operand | float,
+    step: Callable[[Any], Operand],
+    shape: Axis | Operand | tuple[Axis | Operand, Axis | Operand] | None = None,
+) -> Any:
     """Name a loop's state: `loop("m", j, start=-inf, step=lambda m: Max(m[j], x[j]))` gives m[0] and m[j + 1].
 
     The first parameter counts the passes. Minus infinity is allowed as a start if the first pass gets rid of it.
+    With `shape=(rows, columns)` the state is a matrix, and with `shape=rows` a column.
     """
     symbols = _parameters(parameters)
     require(len(symbols) > 0, "the loop {} needs an index that counts its passes", name)
-    itself = Symbol(name, "real", len(symbols), serial=-1)
     first = None if start == -math.inf else lift(start)  # type: ignore[arg-type]  # lift refuses any other float
+    if shape is not None:
+        return looped(name, symbols, axes_of(*shape) if isinstance(shape, tuple) else axes_of(shape), first, step)
+    require(not isinstance(first, MatrixTerm), "the loop {} starts from a matrix: give its `shape`", name)
+    itself = Symbol(name, "real", len(symbols), serial=-1)
     return Symbol(name, "real", len(symbols), Definition(symbols, lift(step(itself)), itself, first))
 
 
@@ -61,14 +82,18 @@ def _parameters(parameters: Term | tuple[Term, ...]) -> tuple[Symbol, ...]:
     return tuple(map(index_symbol, parameters if isinstance(parameters, tuple) else (parameters,)))
 
 
-def Sum(index: Term, low: Operand, high: Operand, body: Operand) -> Term:
+def _bind(op: str, index: Term, low: Operand, high: Operand, body: Operand) -> Any:
+    return bound(op, index, low, high, body) if isinstance(body, MatrixTerm) else bind(op, index, low, high, body)
+
+
+def Sum(index: Term, low: Operand, high: Operand, body: Operand) -> Any:
     """The sum over low <= index < high, which is 0 if there is no such index."""
-    return bind("sum", index, low, high, body)
+    return _bind("sum", index, low, high, body)
 
 
 def BigMax(index: Term, low: Operand, high: Operand, body: Operand) -> Term:
     """The maximum over low <= index < high, which must not be empty."""
-    return bind("bigmax", index, low, high, body)
+    return _bind("bigmax", index, low, high, body)
 
 
 def BigMin(index: Term, low: Operand, high: Operand, body: Operand) -> Term:
@@ -76,21 +101,25 @@ def BigMin(index: Term, low: Operand, high: Operand, body: Operand) -> Term:
     return -BigMax(index, low, high, -lift(body))
 
 
+@entrywise
 def Max(a: Operand, b: Operand) -> Term:
     """The greater of two numbers."""
     return apply("max", a, b)
 
 
+@entrywise
 def Min(a: Operand, b: Operand) -> Term:
     """The lesser of two numbers."""
     return -Max(-lift(a), -lift(b))
 
 
+@entrywise
 def exp(a: Operand) -> Term:
     """e to the power a."""
     return apply("exp", a)
 
 
+@entrywise
 def log(a: Operand) -> Term:
     """The natural logarithm."""
     return apply("log", a)
@@ -99,11 +128,13 @@ def log(a: Operand) -> Term:
 LOG2_E = 1 / log(2)
 
 
+@entrywise
 def exp2(a: Operand) -> Term:
     """2 to the power a."""
     return exp(log(2) * a)
 
 
+@entrywise
 def log2(a: Operand) -> Term:
     """The logarithm to base 2."""
     return log(a) / log(2)
@@ -114,12 +145,14 @@ def ceil_div(a: Operand, b: Operand) -> Term:
     return (lift(a) + b - 1) // b
 
 
-def where(condition: Term, a: Operand, b: Operand) -> Term:
+def where(condition: Term, a: Operand, b: Operand) -> Any:
     """a if the condition holds, and otherwise b."""
+    if any(isinstance(operand, MatrixTerm) for operand in (condition, a, b)):
+        return chosen(condition, a, b)
     return apply("where", condition, a, b)
 
 
-def indicator(condition: Term) -> Term:
+def indicator(condition: Term) -> Any:
     """1 if the condition holds, and otherwise 0."""
     return where(condition, 1, 0)
 
@@ -129,11 +162,12 @@ def delta(i: Operand, k: Operand) -> Term:
     return indicator(Eq(i, k))
 
 
-def diff(term: Operand, entry: Term) -> Term:
-    """The partial derivative with respect to an entry of an array, which may be a defined one."""
-    return apply("diff", term, entry)
+def diff(term: Operand, entry: Term) -> Any:
+    """The partial derivative with respect to an entry of an array, which may be a defined one, or to a whole matrix."""
+    return gradient(term, entry) if isinstance(entry, MatrixTerm) else apply("diff", term, entry)
 
 
+@entrywise
 def Eq(a: Operand, b: Operand) -> Term:
     """The proposition a = b. Propositions combine with &, | and ~."""
     return apply("eq", a, b)
@@ -146,9 +180,9 @@ def within(index: Operand, size: Operand) -> Term:
 
 def ForAll(index: Term, low: Operand, high: Operand, proposition: Term) -> Term:
     """The proposition holds for every low <= index < high."""
-    return bind("forall", index, low, high, proposition)
+    return _bind("forall", index, low, high, proposition)
 
 
 def All(*propositions: Term) -> Term:
     """Every one of the propositions holds."""
-    return reduce(Term.__and__, propositions)
+    return reduce(and_, propositions)

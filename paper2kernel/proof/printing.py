@@ -71,14 +71,20 @@ _FORMS = {
 
 @room()
 def latex(item: object) -> str:
-    """A term, or the definition of a symbol, as LaTeX that needs no package."""
-    return _Printer(item, as_latex=True).whole()
+    """A term, a formula in matrices or the definition of a symbol's entries, as LaTeX that needs no package."""
+    if isinstance(item, Term) and item.sort == "m" and not (isinstance(item, Symbol) and item.definition):
+        from .matrices.printing import shown
+
+        return shown(item)  # type: ignore[arg-type]
+    return Printer(item, as_latex=True).whole()
 
 
 @room()
 def text(item: object) -> str:
     """A term, or the definition of a symbol, as one line of text."""
-    return _Printer(item, as_latex=False).whole()
+    if isinstance(item, Term) and item.sort == "m":
+        return repr(item)
+    return Printer(item, as_latex=False).whole()
 
 
 def _negated(term: Term) -> Term | None:
@@ -104,10 +110,10 @@ def _is_tall(term: Term) -> bool:
     return any(part.op in ("div", "where", *BINDERS) and part != 1 / _LOG_2 for part in term.walk())
 
 
-class _Printer:
+class Printer:
     def __init__(self, item: object, as_latex: bool) -> None:
         self.item = item if isinstance(item, Symbol) else lift(item)  # type: ignore[arg-type]  # it refuses the rest
-        self.as_latex, self.terms = as_latex, [self.item] if isinstance(self.item, Term) else []
+        self.as_latex, self.terms = as_latex, [] if isinstance(self.item, Symbol) else [self.item]
         if isinstance(item, Symbol) and item.definition:
             self.terms = [part for part in (item.definition.body, item.definition.start) if part is not None]
         size = sum(term.size for term in self.terms)

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
 
-from .core.terms import COMPARISONS, Operand, Symbol, Term, apply, assign, index_symbol, lift, require
+from .core.terms import COMPARISONS, Operand, ProofError, Symbol, Term, apply, assign, index_symbol, lift, require
+from .matrices.named import Matrices
+from .matrices.reading import Forms, forms_of
+from .matrices.terms import MatrixTerm, plain
+from .notation import Eq
 from .printing import latex, text
 
 if TYPE_CHECKING:
@@ -48,6 +53,7 @@ class Step:
     location: tuple[str, int]
     relation: str = ""  # in a chain: "=", "<=" or ">="
     continues: bool = False  # the chain's earlier steps
+    matrices: MatrixTerm | None = None  # the formula that generates the claim, if there is one
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,8 @@ class Proof:
     - A theorem, `theorem.at({...})`, or a proposition that is known or is plain arithmetic: rewrite with it if it is
       an equation, and otherwise keep it in mind.
     - `split(at)`, `differentiate` or `decide`.
+
+    Wherever a step takes a term it takes a matrix too, which stands for the entry that the proof is about.
     """
 
     goal: Term
@@ -77,6 +85,7 @@ class Proof:
     items: list[Step | Block] = field(default_factory=list)
     _assumption: Term | None = None
     _chain: tuple[Term, Term, str] | None = None  # first, last, and how they compare ("" before the first step)
+    forms: Forms = field(default_factory=dict, kw_only=True)
 
     @property
     def hypothesis(self) -> Term:
@@ -86,7 +95,8 @@ class Proof:
 
     def start(self, term: Operand) -> None:
         """Begin a chain of steps at `term`. The first chain begins at the goal's left side unless told otherwise."""
-        self._chain = (lift(term), lift(term), "")
+        first = lift(self._entry(term))
+        self._chain = (first, first, "")
 
     def equals(self, term: Operand, reason: str, by: Grounds = ()) -> Term:
         """Continue the chain with `= term`. Returns what the chain has shown so far, for use in a later `by`."""
@@ -102,11 +112,13 @@ class Proof:
 
     def have(self, proposition: Term, reason: str, by: Grounds = ()) -> Term:
         """Show a proposition in one step. It is known from here on, and is returned for use in a later `by`."""
-        self.items.append(Step(proposition_of(proposition), _reason(reason), _grounds(by), caller()))
-        return proposition
+        claim = proposition_of(self._entry(proposition))
+        self.items.append(Step(claim, _reason(reason), _grounds(by), caller(), matrices=self.forms.get(claim)))
+        return claim
 
     def recall(self, theorem: Theorem | Instance, reason: str) -> Term:
         """Make a theorem's statement known here. Its hypotheses must hold."""
+        self.forms |= theorem.forms
         return self.have(theorem.statement, reason, by=theorem)
 
     def conclude(self, reason: str, by: Grounds = ()) -> None:
@@ -119,7 +131,8 @@ class Proof:
 
     def show(self, proposition: Term) -> Proof:
         """Open a proof of a side statement, which is known after it."""
-        part = Proof(proposition_of(proposition), ("First", proposition))
+        proposition = proposition_of(self._entry(proposition))
+        part = Proof(proposition, ("First", proposition), forms=self.forms)
         self.items.append(Block("show", proposition, (), (part,)))
         return part
 
@@ -131,12 +144,14 @@ class Proof:
         symbol, start = index_symbol(n), lift(start)
         base = Proof(assign(self.goal, [symbol], [start]), ("Base case", apply("eq", n, start)))
         step = Proof(assign(self.goal, [symbol], [n + 1]), ("Inductive step", n >= start), _assumption=self.goal)
+        base.forms, step.forms = self._forms_at(symbol, start), self._forms_at(symbol, n + 1)
         self.items.append(Block("induction", self.goal, (n, start), (base, step)))
         return base, step
 
     def cases(self, condition: Term) -> tuple[Proof, Proof]:
         """Show the goal twice: when the condition holds, and when it does not."""
-        yes, no = (Proof(self.goal, ("Case", c), _assumption=c) for c in (proposition_of(condition), ~condition))
+        conditions = proposition_of(condition), ~condition
+        yes, no = (Proof(self.goal, ("Case", c), _assumption=c, forms=self.forms) for c in conditions)
         self.items.append(Block("cases", self.goal, (condition,), (yes, no)))
         return yes, no
 
@@ -144,7 +159,7 @@ class Proof:
         """Show a `ForAll` goal, for an index of which nothing is known but its range."""
         require(self.goal.op == "forall", "the goal {} is not a ForAll", self.goal)
         low, high = self.goal.covers(index_symbol(index)[()])
-        part = Proof(self.goal.body_at(index), ("Take any", low & high))
+        part = Proof(self.goal.body_at(index), ("Take any", low & high), forms=self.forms)
         self.items.append(Block("arbitrary", self.goal, (index,), (part,)))
         return part
 
@@ -156,11 +171,29 @@ class Proof:
             self._chain = (self.goal.args[0], self.goal.args[0], "")
         first, last, so_far = self._chain
         require({so_far, relation} != {"<=", ">="}, "one chain cannot go both up and down")
-        self.items.append(
-            Step(_compare(last, relation, term), _reason(reason), _grounds(by), caller(), relation, bool(so_far))
-        )
+        if isinstance(term, MatrixTerm) and first in self.forms:
+            _compare(self.forms[first], relation, term)  # their shapes must agree
+            term = term.indexed_like(self.forms[first])
+        term = self._entry(term)
+        claim, matrices = _compare(last, relation, term), self._in_matrices(last, relation, term)
+        self.items.append(Step(claim, _reason(reason), _grounds(by), caller(), relation, bool(so_far), matrices))
         self._chain = (first, term, so_far if relation == "=" and so_far else relation)
         return _compare(first, self._chain[2], term)
+
+    def _entry(self, formula: Operand) -> Term:
+        self.forms |= forms_of(formula)
+        return plain(formula)
+
+    def _forms_at(self, symbol: Symbol, value: Term) -> Forms:
+        goal = self.forms.get(self.goal)
+        return self.forms | forms_of(None if goal is None else goal.assigned((symbol,), (value,)))
+
+    def _in_matrices(self, a: Term, relation: str, b: Term) -> MatrixTerm | None:
+        with suppress(ProofError):  # an entry of one matrix may equal an entry of one with another shape
+            formula = _compare(self.forms.get(a, a), relation, self.forms.get(b, b))
+            if isinstance(formula, MatrixTerm) and formula.term == _compare(a, relation, b):
+                return formula
+        return None
 
     def steps(self, path: tuple[Proof, ...] = ()) -> Iterator[tuple[Step, tuple[Proof, ...]]]:
         """Every step in reading order, with the parts that it is inside."""
@@ -179,11 +212,12 @@ class Proof:
 
 
 def _compare(a: Term, relation: str, b: Term) -> Term:
-    return apply("eq", a, b) if relation == "=" else a <= b if relation == "<=" else a >= b
+    return Eq(a, b) if relation == "=" else a <= b if relation == "<=" else a >= b
 
 
 def proposition_of(value: object) -> Term:
     require(not isinstance(value, bool), "write an equation as Eq(a, b): == only compares how two terms are written")
+    require(not isinstance(value, MatrixTerm), "{} is about matrices: here only one about numbers will do", value)
     require(isinstance(value, Term) and value.sort == "p", "{} is not a proposition", value)
     return value  # type: ignore[return-value]
 
@@ -196,7 +230,8 @@ def _reason(reason: str) -> str:
 def _grounds(by: Grounds) -> tuple[Ground, ...]:
     from .declarations import Instance, Theorem
 
-    grounds = tuple(by) if isinstance(by, list | tuple) else (by,)
+    listed = by if isinstance(by, list | tuple) else (by,)
+    grounds = tuple(ground.array if isinstance(ground, Matrices) else plain(ground) for ground in listed)
     for ground in grounds:
         if isinstance(ground, Symbol) or (isinstance(ground, Term) and ground.sort != "p"):
             symbol = ground if isinstance(ground, Symbol) else ground.value

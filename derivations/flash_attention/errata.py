@@ -167,7 +167,8 @@ two_block_output = erratum(
     "flash_attention.erratum_two_block_output",
     Eq(O_2, diag(l_1 / l_2) ** -1 @ O_1 + P_2 @ V_2),
     correction=example_normalized,
-    description="The ratio of the normalizers is upside down, and the change of maximum is missing.",
+    description="The old output must be scaled by the old ℓ over the new, not by its inverse. The change of maximum is "
+    "missing too.",
     report=_ISSUES + "897",
 )
 unscaled_output = erratum(

@@ -79,7 +79,7 @@ def gradient_s(proof: Proof) -> None:
         "Put in dP and the Jacobian.",
         by=[gradient_p, softmax_jacobian],
     )
-    proof.equals(P * (dP - rowsum(P * dP)), "The delta picks out one term.")
+    proof.equals(P[i, j] * (dP[i, j] - Sum(k, 0, N, P[i, k] * dP[i, k])), "The delta picks out one term.")
     proof.equals(dS, "The sum that is left is D.", by=[row_term, dS])
 
 

@@ -1,10 +1,11 @@
 """The listing of Figure 1, on a length that its chunk size does not divide."""
 
-from paper2kernel.proof import Eq, Min, Sum, Term, ceil_div, erratum, exp
+from paper2kernel.proof import Eq, Min, Proof, Sum, Term, ceil_div, erratum, exp, theorem
+from paper2kernel.proof.lemmas import sum_of_blocks
 
-from .chunks import chunked, t
+from .chunks import T, covers, over_chunk, t
 from .memory import C
-from .streams import attention, i, n, s, v
+from .streams import attention, i, lazy_division, n, s, v
 
 
 def _over_slices(body: Term) -> Term:
@@ -12,11 +13,28 @@ def _over_slices(body: Term) -> Term:
     return Sum(t, 0, ceil_div(n, C), Sum(i, start, start + C, body))
 
 
+def _over_chunks(body: Term) -> Term:
+    return Sum(t, 0, T, over_chunk(body))
+
+
+@theorem(
+    "memory_efficient_attention.chunked",
+    Eq(_over_chunks(exp(s[i]) * v[i]) / _over_chunks(exp(s[i])), attention),
+    given=[covers],
+)
+def whole_chunks(proof: Proof) -> None:
+    """Chunks that do not overlap give attention, even if the last is short."""
+    proof.have(_over_chunks(exp(s[i])) > 0, "The denominator is a sum of exponentials.", by=sum_of_blocks)
+    joined = Sum(i, 0, n, exp(s[i]) * v[i]) / Sum(i, 0, n, exp(s[i]))
+    proof.equals(joined, "The chunks join.", by=[sum_of_blocks, covers])
+    proof.conclude("This is attention, divided last.", by=lazy_division)
+
+
 partial_chunk = erratum(
     "memory_efficient_attention.erratum_partial_chunk",
     Eq(_over_slices(exp(s[i]) * v[i]) / _over_slices(exp(s[i])), attention),
     given=[n >= C],
-    correction=chunked,
+    correction=whole_chunks,
     description=(
         "The listing cuts every chunk to the full size with dynamic_slice, which moves an overrunning slice back. "
         "A last, partial chunk then overlaps the one before it, and some keys count twice. "

@@ -56,6 +56,7 @@ class Claim(_Table):
     statement: Text
     source: Text | None = None
     unchecked: Text | None = None
+    title: Text | None = None
 
 
 class _Inventory(_Table):

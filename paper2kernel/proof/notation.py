@@ -73,9 +73,10 @@ def loop(
     first = None if start == -math.inf else lift(start)  # type: ignore[arg-type]  # lift refuses any other float
     if shape is not None:
         return looped(name, symbols, axes_of(*shape) if isinstance(shape, tuple) else axes_of(shape), first, step)
-    require(not isinstance(first, MatrixTerm), "the loop {} starts from a matrix: give its `shape`", name)
     itself = Symbol(name, "real", len(symbols), serial=-1)
-    return Symbol(name, "real", len(symbols), Definition(symbols, lift(step(itself)), itself, first))
+    body = lift(step(itself))
+    require(not any(isinstance(part, MatrixTerm) for part in (first, body)), "{} is a matrix: give its `shape`", name)
+    return Symbol(name, "real", len(symbols), Definition(symbols, body, itself, first))
 
 
 def _parameters(parameters: Term | tuple[Term, ...]) -> tuple[Symbol, ...]:

@@ -19,7 +19,7 @@ from markdown.preprocessors import Preprocessor
 
 from paper2kernel import workspace
 
-from . import call, claims, compare, edits, glossary, graph, source, theorems
+from . import call, claims, compare, edits, errata, glossary, graph, source, theorems
 from .maths import mathml
 from .page import Build, Page, SiteError, choose
 from .syntax import Directive, split
@@ -33,13 +33,13 @@ DIRECTIVES: dict[str, Callable[..., str]] = {
     "code": source.code,
     "compare": compare.compare,
     "definition": theorems.definition,
-    "errata": theorems.errata,
-    "erratum": theorems.erratum,
+    "errata": errata.errata,
+    "erratum": errata.erratum,
     "graph": graph.graph,
     "papers": claims.papers,
     "steps": theorems.steps,
     "theorem": theorems.theorem,
-    "theorems": theorems.rest,
+    "theorems": errata.rest,
 }
 _MATHS = r"(?s)(?<!\\)\$\$(.+?)\$\$|(?<![\\$\w])\$(?![\s$])((?:\\.|[^\\$])+?)(?<!\s)\$(?!\d)([.,;:?)]*)"
 

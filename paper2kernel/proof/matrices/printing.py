@@ -82,7 +82,8 @@ class _MatrixPrinter(Printer):
             case "part":
                 return self.part(term), ATOM
             case "product":  # a row times a column is set apart, like a sum, from whatever it scales
-                factors = self.show(args[0], MUL), self.show(args[1], ATOM)
+                is_scaled = args[0].op in ("diag", "inverse") and args[1].op == "product" and not args[1].is_number
+                factors = self.show(args[0], MUL), self.show(args[1], MUL if is_scaled else ATOM)
                 return self.either(r"\,", " @ ").join(factors), BIG if term.is_number else MUL
             case "identity":
                 return self.either(r"\mathbb{I}" if "I" in self.taken else "I", f"identity({term.axes[0]})"), ATOM
@@ -113,7 +114,7 @@ class _MatrixPrinter(Printer):
 
     def entrywise(self, term: MatrixTerm) -> Piece:
         a, b, op = term.args[0], term.args[-1], term.value.op
-        is_operator = term.value.args == tuple(hole[()] for hole in HOLES)
+        is_operator = term.value.args == tuple(hole[()] for hole in HOLES[:2])
         if is_operator and op == "mul" and (a.is_number or b.is_number):
             left, right = self.show(a, MUL), self.show(b, MUL if a.is_number else ATOM)
             return self.form("dot" if re.match(r"\{*\d|\\frac\{\d", right) else "mul", left, right), MUL
@@ -123,6 +124,8 @@ class _MatrixPrinter(Printer):
             return self.show(a, BIG if is_run else ATOM) + sign + self.show(b, ATOM), BIG
         if is_operator and op in ("le", "lt") and a.op == "scalar":
             return self.call("g" + op[1], b, a)[0], RELATION
+        if op == "exp" and term.value.args == (HOLES[0][()],) and any(part.op == "part" for part in a.walk()):
+            return self.call("tall_exp", a)  # a slice is too small to read in an exponent
         self.operands = dict(zip(HOLES, [self.piece(arg) for arg in term.args], strict=False))
         return self.piece(term.value)
 

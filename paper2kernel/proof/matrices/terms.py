@@ -246,6 +246,7 @@ def _both(a: Term, b: Term) -> MatrixTerm:
 def _picked(axis: Axis, pick: Any) -> Axis | Term:
     if not isinstance(pick, slice):
         require(lift(pick).sort == "i", "{} is not an integer", pick)
+        require(lift(pick).op != "number" or lift(pick).value >= 0, "there is no row or column {}: count from 0", pick)
         return lift(pick)
     require(pick.step is None, "a block of a matrix takes no step")
     return Axis(

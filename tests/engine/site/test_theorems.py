@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 from markdown import markdown
 
+from paper2kernel import workspace
 from paper2kernel.checking.evidence import Evidence
 from paper2kernel.proof import Array, ForAll, Size, Sum, exp, indices, loop
 from paper2kernel.site import theorems
@@ -37,6 +38,7 @@ def render(text):
 
 
 def step_numbers(html):
+    html = re.sub(r"<summary>These steps, entry by entry.*?</details>", "", html)
     return [int(number) for number in re.findall(r'data-step="(\d+)"', html)]
 
 
@@ -45,6 +47,41 @@ def test_steps_can_be_shown_in_parts():
     whole = step_numbers(render(f"@@ theorem {name}"))
     parts = render(f"@@ theorem {name} proof=none\n\n@@ steps {name} 1\n\n@@ steps {name} 2-3\n\n@@ steps {name} 4-")
     assert step_numbers(parts) == whole == list(range(1, len(whole) + 1))
+
+
+def test_a_box_that_says_proved_leads_to_its_steps():
+    name = "online_softmax.running_sum"
+    whole, box = step_numbers(render(f"@@ theorem {name}")), f"@@ theorem {name} proof=none"
+    assert step_numbers(render(box)) == whole
+    assert step_numbers(render(f"{box}\n\n@@ steps {name} 1")) == [*whole, 1]
+    placed = render(f"{box}\n\n@@ steps {name} 1-")
+    assert f'id="{re.search(r"Its proof is <a href=.#([^>]+).>", placed)[1]}"' in placed
+
+
+def test_matrices_are_shown_with_their_entries_folded():
+    def plain(html):
+        return re.sub(r"<[^>]+>|\s", "", html)
+
+    shown, entries = render("@@ theorem flash_attention.gradients.gradient_v").split("<details>")[:2]
+    assert "∂ϕ∂V=dV=P⊤dO" in plain(shown)
+    assert "∂ϕ∂Vj,c=dVj,cgiven0≤j<N" in plain(entries).replace("&lt;", "<")
+    shown, entries = render("@@ definition flash_attention.gradients.dS").split("<details>")
+    assert (plain(shown), plain(entries)) == ("dS=P∘(dP−D)", "EntrybyentrydSi,j=Pi,j(dPi,j−Di)")
+
+
+def test_each_erratum_has_its_own_title_and_anchor():
+    html = markdown("@@ errata", extensions=["attr_list", "paper2kernel.site.extension"])
+    headings = re.findall(r'<h2 id="([^"]+)">([^<]+)</h2>', html)
+    assert re.findall(r'<a href="#([^"]+)">([^<]+)</a>', html.partition("</dl>")[0]) == headings
+    assert len(dict(headings)) == len(set(dict(headings).values())) == html.count("p2k-box erratum") >= 12
+    assert dict(headings)["flash_attention.erratum_key_gradient"] == "dK has its factors in the wrong order"
+
+
+def test_a_link_to_an_erratum_lands_on_it():
+    html = markdown("@@ errata", extensions=["attr_list", "paper2kernel.site.extension"])
+    pages = (file.read_text(encoding="utf-8") for file in (workspace.root() / "docs").rglob("*.md"))
+    anchors = {anchor for text in pages for anchor in re.findall(r"errata\.md#(\w+\.[\w.]+)", text)}
+    assert anchors and all(f'id="{anchor}"' in html for anchor in anchors)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +104,7 @@ def test_a_mistake_raises_with_its_cure(text, cure):
 
 def test_a_name_that_two_modules_use_needs_its_module(monkeypatch):
     twin = replace(normalizer.rescale, module="derivations.online_softmax.other")
-    monkeypatch.setattr(theorems, "_declared", lambda build, slug: [normalizer.rescale, twin])
+    monkeypatch.setattr(theorems, "declared", lambda build, slug: [normalizer.rescale, twin])
     with pytest.raises(SiteError, match=r"write one of online_softmax\.normalizer\.rescale, "):
         render("@@ theorem online_softmax.rescale")
     assert 'id="online_softmax.other.rescale"' in render("@@ theorem online_softmax.other.rescale")
@@ -83,7 +120,7 @@ def test_a_box_shows_what_its_proof_assumes_and_any_warning(monkeypatch):
 
     checked = doubtful.check()
     result = Evidence("proof", "passed", (), warnings=(*checked["assumes"], *checked["warnings"]))
-    monkeypatch.setattr(theorems, "_declared", lambda build, slug: [doubtful])
+    monkeypatch.setattr(theorems, "declared", lambda build, slug: [doubtful])
     monkeypatch.setattr(theorems, "stored", lambda build: {doubtful.id: result})
     given, missing, warning = re.findall(r'<p class="p2k-given">(.*?)</p>', render(f"@@ theorem {name}"))
     assert re.search(r"every\spass\sof.*<mi>s</mi>.*has\sa\svalue", given)
@@ -112,7 +149,8 @@ def test_badges_and_the_graph_follow_the_last_check(small):
     assert badges == ["proved", "refuted as printed", "proved"]
     assert "demo.sums.triple uses demo.sums.double" in html
     assert '<a href="rest.html#demo.sums.double">' in html
-    assert re.search(r"Counterexample</strong> <code>[^<]*x\s=", html)
+    assert re.search(r"behind these numbers</summary><code>[^<]*x\s=", html)
+    assert re.search(r'<h2 id="demo.first">[^<:]+: [^<]+<', html)  # a claim with no title
     assert "Twice &lt;x&gt;." in (small / "site/rest.html").read_text()
 
     derivation.write_text(DERIVATION.replace("3 * x", "4 * x"))

@@ -72,9 +72,8 @@ def erratum(page: Page, name: str) -> str:
 
 def errata(page: Page, *slugs: str) -> str:
     """@@ errata [SLUG...]"""
-    declared = (
-        item for slug in slugs or page.build.once(all_papers) for item in page.build.once(theorems.declared, slug)
-    )
+    papers = page.build.once(all_papers)
+    declared = (item for slug in slugs or papers for item in page.build.once(theorems.declared, slug))
     items = [item for item in declared if isinstance(item, Erratum)]
     sources = list(dict.fromkeys(_source(page.build, item) for item in items))
     items.sort(key=lambda item: sources.index(_source(page.build, item)))

@@ -86,7 +86,7 @@ def _span(numbers: str, count: int) -> range:
 def _steps_on(page: Page, item: Theorem) -> set[int]:
     """Those of its steps that this page places by themselves."""
     numbers: set[int] = set()
-    for directive in split(page.markdown.lines):
+    for directive in split(page.markdown.lines):  # type: ignore[attr-defined]
         if isinstance(directive, Directive):
             with suppress(SiteError):  # reported when that directive runs
                 name, arguments, _ = directive.parse()

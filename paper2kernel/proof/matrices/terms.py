@@ -27,7 +27,7 @@ class MatrixTerm(Term):
     is_proposition: bool
 
     __iter__ = None  # or Python would iterate by indexing, for ever
-    __reduce__ = object.__reduce__
+    __reduce__ = object.__reduce__  # type: ignore[assignment]
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __init__(self, op: str, axes: Axes, *args: MatrixTerm, value: Any = None, is_proposition: bool = False) -> None:

@@ -18,6 +18,7 @@ class Row(NamedTuple):
     numbers: Sequence[int]
     indent: int
     is_gap: bool = False
+    outline: Function | None = None  # a long signature, of which only the names are shown
 
 
 def read(page: Page, path: str) -> File:
@@ -76,8 +77,11 @@ def texts(file: File, numbers: Sequence[int]) -> list[str]:
     return lines[1:]
 
 
-def rows(file: File, numbers: Sequence[int]) -> list[Row]:
-    """Those lines, under the signature of each function that they begin inside."""
+def rows(file: File, numbers: Sequence[int], *, narrow: bool = False) -> list[Row]:
+    """Those lines, under the signature of each function that they begin inside.
+
+    A signature of several lines would dwarf a short excerpt or a `narrow` column, so there it is only outlined.
+    """
     shown: list[Row] = []
     for run in filter(None, _runs(numbers)):
         around = [each for each in file.functions if each.lineno < run[0] <= (each.end_lineno or 0)]
@@ -85,11 +89,14 @@ def rows(file: File, numbers: Sequence[int]) -> list[Row]:
         shown.append(Row((), 0))
         for function, then in zip(around, [*map(first_line, around[1:]), run[0]], strict=False):
             signature, indent = _signature(file, function), function.col_offset - margin
-            if any("#" in file.lines[number - 1] for number in signature):
+            skips = then > _body(file, function)
+            if len(signature) > 1 and (skips or narrow):
+                shown.append(Row(signature, indent, outline=function))
+            elif any("#" in file.lines[number - 1] for number in signature):
                 shown += [Row([number], _indent(file, number) - margin) for number in signature]
             else:
                 shown.append(Row(signature, indent))
-            if then > _body(file, function):
+            if skips:
                 shown.append(Row((), indent + 4, is_gap=True))
             run = [number for number in run if number not in signature]
         shown += [Row([number], max(_indent(file, number) - margin, 0)) for number in run]

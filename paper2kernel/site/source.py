@@ -1,6 +1,7 @@
 """Code on a page. Each name of ours in it is a link, and a list under it says what each one is."""
 
 import ast
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,11 +12,13 @@ from paper2kernel.layout import bundle
 
 from . import excerpts
 from .excerpts import Row
+from .glossary import GLOSSARY
 from .highlight import Sources, coloured
-from .page import Page, SiteError, choose
+from .page import Build, Page, SiteError, choose
 from .scopes import Definition, File, Function
 
 _LONGEST = 160  # characters of a constant's definition that are shown beside its name
+_FOR_TOOLS = re.compile(r"# (fmt: skip|noqa(: [\w, ]+)?|type: ignore(\[.*\])?)")
 
 
 @dataclass
@@ -28,24 +31,51 @@ class _Listing:
     lost: dict[str, str] = field(default_factory=dict)  # the names that lead nowhere, with the reasons
 
     def line(self, row: Row) -> str:
+        if row.outline:
+            return " " * row.indent + self._outline(row.outline)
         parts = []
         for number in row.numbers:
             tokens = self.page.build.once(Sources).tokens(self.file, number)
             tokens = [token for token in tokens if token[2].strip() or token[0]]
+            if len(tokens) > 1 and _FOR_TOOLS.fullmatch(tokens[-1][2]):
+                tokens.pop()
             if tokens and not tokens[0][0]:  # the indentation may be part of a docstring's token
                 tokens[0] = (0, tokens[0][1], tokens[0][2].lstrip())
-            parts.append(coloured(tokens, number, self._name))
+            parts.append(coloured(tokens, number, self._name).rstrip())
         text = " ".join(parts)
         if len(parts) > 1:
             text = text.replace("( ", "(").replace(", )", ")").replace(" )", ")")
         return " " * row.indent + ('<span class="p2k-gap">...</span>' if row.is_gap else text)
 
+    def _outline(self, function: Function) -> str:
+        """Each parameter leads to its line in the whole signature."""
+
+        def linked(parameter: ast.arg, stars: str = "") -> str:
+            html = self._marked(parameter.arg)
+            address = self.page.build.once(Sources).address(self.page, self.file, parameter.lineno)
+            hint = escape(ast.unparse(parameter))
+            return stars + (f'<a href="{address}" title="{hint}">{html}</a>' if address else html)
+
+        given = function.args
+        names = [linked(each) for each in (*given.posonlyargs, *given.args)]
+        names += [linked(given.vararg, "*")] if given.vararg else ["*"] * bool(given.kwonlyargs)
+        names += [linked(each) for each in given.kwonlyargs] + ([linked(given.kwarg, "**")] if given.kwarg else [])
+        return f'<span class="k">def</span> <span class="nf">{function.name}</span>({", ".join(names)}):'
+
+    def _marked(self, name: str) -> str:
+        return f'<span data-symbol="{self.symbols[name]}">{name}</span>' if name in self.symbols else name
+
+    def _foreign(self, number: int, column: int, text: str) -> str:
+        """Another package's name, such as `tl.load`, leads to the glossary if that has an entry for it."""
+        dotted = re.split(r"[^\w.]", self.file.lines[number - 1][:column])[-1] + text
+        html, anchor = self._marked(text), self.page.build.once(_glossary).get(dotted)
+        return f'<a href="{self.page.url(GLOSSARY, anchor)}">{html}</a>' if anchor else html
+
     def _name(self, number: int, column: int, text: str) -> str:
-        html = f'<span data-symbol="{self.symbols[text]}">{text}</span>' if text in self.symbols else text
-        sources = self.page.build.once(Sources)
+        html, sources = self._marked(text), self.page.build.once(Sources)
         link = sources.names.links(self.file).get((number, column))
         if not link or link.name != text:
-            return html
+            return self._foreign(number, column, text)
         if not (target := link.target):
             self.lost.setdefault(text, f"{self.file.path}:{number}: `{text}` leads nowhere: {link.problem}")
             return html
@@ -69,6 +99,13 @@ class _Listing:
         count = len(self.elsewhere)
         summary = f"<summary>{count} name{'s' * (count > 1)} defined elsewhere</summary>"
         return entries and f'<details class="p2k-names" data-search-exclude>{summary}<dl>{entries}</dl></details>'
+
+
+def _glossary(build: Build) -> dict[str, str]:
+    """The anchor of each entry whose heading is a dotted name."""
+    file = build.docs / GLOSSARY
+    text = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
+    return dict(re.findall(r"(?m)^### `(\w+\.[\w.]+)` \{ #([\w-]+)", text))
 
 
 def signature(definition: Definition) -> str:
@@ -123,7 +160,7 @@ def listing(
 
     `ties` ties lines to the rows of a comparison, and `symbols` names to its symbols.
     """
-    rows = excerpts.rows(file, numbers)
+    rows = excerpts.rows(file, numbers, narrow=ties is not None)
     state = _Listing(page, file, {number for row in rows for number in row.numbers}, symbols or {})
     html = ""
     for row in rows:

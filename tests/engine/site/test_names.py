@@ -116,7 +116,23 @@ def test_an_excerpt_shows_each_signature_around_it_and_links_the_variables_that_
     (impl / "user.py").write_text(source)
     html = render('@@ code impl/user.py f start="# why"').partition("<pre>")[2].partition("</pre>")[0]
     assert text_of(html) == "def f(a, b):\n    ...\n    def g(d):\n        # why\n        return c + d\n"
-    assert re.findall(r'#L(\d+)"[^>]*>(\w+)', html) == [("5", "c")]
+    assert re.findall(r'#L(\d+)"[^>]*>(\w+)', html) == [("2", "a"), ("3", "b"), ("5", "c")]
+
+
+def test_a_long_signature_is_whole_above_a_whole_body_and_outlined_above_a_part(impl):
+    (impl / "user.py").write_text(
+        "def f(\n    a: int, *, b: int = 1,\n) -> int:  # fmt: skip\n    c = a\n    return c\n"
+    )
+    whole, part = (text_of(render(f"@@ code impl/user.py f {how}")) for how in ("part=body", "start=return"))
+    assert "a: int, *, b: int = 1" in whole and ") -> int:\n" in whole
+    assert "def f(a, *, b):\n    ...\n    return c" in part
+
+
+def test_a_name_of_tritons_leads_to_its_entry_in_the_glossary(impl, small):
+    (small / "docs/foundations").mkdir()
+    (small / "docs/foundations/glossary.md").write_text("### `tl.load` { #tl-load }\n\nReads.\n")
+    (impl / "user.py").write_text("import triton.language as tl\ntl.load(1), tl.store(1), tl.x.load\n")
+    assert re.findall(r'glossary.html#([\w-]+)">(\w+)', render("@@ code impl/user.py")) == [("tl-load", "load")]
 
 
 LOST = [

@@ -1,16 +1,15 @@
 // The reader picks two states at a time, and a tree of merges grows under the blocks.
 (() => {
   const { html, svg, show, tone, mount, button, status, field } = p2k;
-  const { finiteShift, merge, normalizer, parse, brief, power } = p2k.softmax;
+  const { finiteShift, merge, normalizer, parse, exact, brief, power } = p2k.softmax;
   const NAMES = "ABCDEF";
-  const [ROW, CARD] = [80, 54]; // pixels
-  let blocks, nodes, picked, finished;
+  const [GAP, LINE, PHONE] = [26, 16, 300]; // pixels: between rows, of a line in a card, across the narrowest tree
+  let blocks, nodes, roots, picked, finished;
 
   const tree = html("div.tree");
   const narration = status();
   const results = html("table.results", { "aria-label": "Finished orders" });
-  const isMerged = (node) => nodes.some((other) => other.parts.includes(node));
-  const unmerged = () => nodes.filter((node) => !isMerged(node)).sort((a, b) => a.left - b.left);
+  const unmerged = () => [...roots];
   const bracketed = (node) => (node.parts.length ? `(${node.order})` : node.order);
 
   function restart() {
@@ -20,8 +19,8 @@
       order: NAMES[i],
       parts: [],
       row: 0,
-      left: (100 * (i + 0.5)) / blocks.length,
     }));
+    roots = [...nodes];
     picked = null;
     show(narration, "Each block has its own state. Pick any two.");
   }
@@ -31,18 +30,16 @@
       ...merge(a, b),
       name: [...a.name, ...b.name].sort().join(""),
       order: `${bracketed(a)}⊕${bracketed(b)}`,
-      parts: [a, b],
+      parts: roots.filter((root) => root === a || root === b),
       row: Math.max(a.row, b.row) + 1,
-      left: (a.left + b.left) / 2,
     };
-    const covers = (other) => other.row === node.row && Math.abs(other.left - node.left) < 99 / blocks.length;
-    while (nodes.some(covers)) node.row++;
+    roots = roots.filter((root) => root !== node.parts[1]).map((root) => (root === node.parts[0] ? node : root));
     nodes.push(node);
     picked = null;
     const term = (part) => [`${brief(part.d)} · `, power(part.m, finiteShift(node.m))];
     show(
       narration,
-      `${a.name} ⊕ ${b.name}: m = ${brief(node.m)}, and d = `,
+      `${a.name} ⊕ ${b.name}: m = ${exact(node.m)}, and d = `,
       term(a),
       " + ",
       term(b),
@@ -65,13 +62,35 @@
     tree.querySelectorAll("button")[nodes.indexOf(node)].focus();
   }
 
+  /** Put merged blocks side by side, and each merge under its two parts. Then no line crosses a card or a line. */
+  function arrange() {
+    let column = 0;
+    const place = (node) => {
+      const [first, second] = node.parts.map(place);
+      return (node.left = node.parts.length ? (first + second) / 2 : (100 * (column++ + 0.5)) / blocks.length);
+    };
+    roots.forEach(place);
+  }
+
+  /** A long number gets a line to itself, and then smaller type. A digit is at most 0.64 em wide. */
+  function cardSize() {
+    const share = 0.94 / blocks.length;
+    const longest = Math.max(...nodes.flatMap((node) => [exact(node.m).length, brief(node.d).length]));
+    const isTall = (longest + 2) * 0.64 * 12 > Math.min(share * PHONE, 110) - 4;
+    const font = `min(12px, (min(${100 * share}cqw, 5.5rem) - 5px) / ${0.64 * longest})`;
+    return { height: LINE * (isTall ? 5 : 3) + 6, style: `width: ${100 * share}%; --digits: ${font}`, isTall };
+  }
+
   function draw() {
-    const open = unmerged();
+    arrange();
+    const [open, size] = [unmerged(), cardSize()];
+    const [CARD, ROW] = [size.height, size.height + GAP];
+    tree.classList.toggle("tall", size.isTall);
     const colour = (node) => tone(Math.max(nodes.indexOf(node) - blocks.length + 1, 0));
     const edges = nodes.flatMap((node) =>
       node.parts.map((part) => {
         const [from, to] = [part.row * ROW + CARD, node.row * ROW];
-        const bend = to - (ROW - CARD);
+        const bend = to - GAP;
         const d = `M${part.left} ${from} V${bend} C${part.left} ${to} ${node.left} ${bend} ${node.left} ${to}`;
         return svg("path", { d, style: colour(node) });
       }),
@@ -81,13 +100,13 @@
         "button",
         {
           type: "button",
-          style: `${colour(node)}; left: ${node.left}%; top: ${node.row * ROW}px; width: ${94 / blocks.length}%`,
+          style: `${colour(node)}; left: ${node.left}%; top: ${node.row * ROW}px; ${size.style}`,
           "aria-pressed": node === picked,
           onclick: () => open.length > 1 && pick(node),
         },
         html("b", {}, node.name),
-        html("span", {}, ` m ${brief(node.m)}`),
-        html("span", {}, ` d ${brief(node.d)}`),
+        html("span", {}, " m ", html("span", {}, exact(node.m))),
+        html("span", {}, " d ", html("span", {}, brief(node.d))),
       );
       card.style.height = `${CARD}px`;
       card.disabled = !open.includes(node);
@@ -113,7 +132,7 @@
         html(
           "tr",
           {},
-          [order, brief(m), d.toPrecision(8)].map((text) => html("td", {}, text)),
+          [order, exact(m), d.toPrecision(8)].map((text) => html("td", {}, text)),
         ),
       ),
     );

@@ -50,19 +50,28 @@ p2k.softmax = (() => {
     });
   }
 
-  /** A number in few characters. */
+  const typeset = (text) => text.replace("Infinity", "∞").replace("+", "").replaceAll("-", "−");
+
+  /** An input or a maximum, in the fewest digits that tell it from every other float32. */
+  function exact(x) {
+    const short = p2k.range(9).map((i) => Number(x.toPrecision(i + 1))).find((near) => f32(near) === x) ?? x;
+    const [plain, scientific] = [String(short), short.toExponential()];
+    return typeset(plain.length > 7 && scientific.length < plain.length ? scientific : plain);
+  }
+
+  /** A result, rounded to few characters. */
   function brief(x) {
     const size = Math.abs(x);
     let text = String(Number(x.toFixed(size < 10 ? 3 : size < 100 ? 2 : 1)));
     if (size >= 1e5 || (size > 0 && size < 1e-3)) text = x.toExponential(1);
-    return text.replace("Infinity", "∞").replace("+", "").replaceAll("-", "−");
+    return typeset(text);
   }
 
   /** e to the power of a, or of a − b, as an element. */
   function power(a, b) {
-    const exponent = b === undefined ? brief(a) : `${brief(a)} − ${b < 0 ? `(${brief(b)})` : brief(b)}`;
+    const exponent = b === undefined ? exact(a) : `${exact(a)} − ${b < 0 ? `(${exact(b)})` : exact(b)}`;
     return p2k.html("span.power", {}, "e", p2k.html("sup", {}, exponent));
   }
 
-  return { EMPTY, exp, finiteShift, naive, online, merge, normalizer, parse, brief, power };
+  return { EMPTY, exp, finiteShift, naive, online, merge, normalizer, parse, exact, brief, power };
 })();

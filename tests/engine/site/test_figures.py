@@ -167,6 +167,55 @@ def test_every_order_of_merges_ends_in_the_state_of_the_whole(visit, tab):
     assert cards.count() == 5
 
 
+CROSSED = """tree => {
+    const frame = tree.getBoundingClientRect(), cards = [...tree.querySelectorAll("button")];
+    return [...tree.querySelectorAll("path")].flatMap(path => Array.from({length: 60}, (_, i) => {
+        const {x, y} = path.getPointAtLength(path.getTotalLength() * i / 59);
+        const [left, top] = [frame.left + x * frame.width / 100, frame.top + y];
+        return cards.filter(card => {
+            const box = card.getBoundingClientRect();
+            return box.left < left && left < box.right && box.top + 1 < top && top < box.bottom - 1;
+        }).map(card => card.textContent);
+    })).flat();
+}"""
+
+
+def test_no_line_of_the_tree_runs_through_a_state_that_it_does_not_merge(visit):
+    figure = visit("merge")
+    for name in ["E", "A", "D", "B", "C", "AE", "BD", "ACE"]:
+        figure.locator(".tree button:enabled", has_text=re.compile(f"^{name} ")).click()
+    assert figure.locator(".results td:first-child").last.text_content() == "(D⊕B)⊕(C⊕(E⊕A))"
+    assert figure.locator(".tree").evaluate(CROSSED) == []
+
+
+@pytest.mark.parametrize("blocks", ["-1000 | -1001 | -1002 | -999 | -998 | -997", "-100000.5 | 1 | 2 | 3 | 1.5e-30"])
+def test_a_card_shows_all_of_its_maximum(visit, blocks):
+    figure = visit("merge")
+    figure.get_by_label("Blocks").fill(blocks)
+    cards = figure.locator(".tree button")
+    assert [text.split()[2] for text in cards.all_text_contents()] == blocks.replace("-", "−").split(" | ")
+    assert cards.evaluate_all(
+        "all => all.every(c => c.scrollWidth <= c.clientWidth && c.scrollHeight <= c.clientHeight)"
+    )
+
+
+@pytest.mark.parametrize("inputs", [("100000", "100001"), ("1000.01", "1000.04"), ("1.0001e30", "1.0002e30")])
+def test_inputs_that_differ_are_shown_to_differ(visit, inputs):
+    figure = visit("running")
+    figure.get_by_label("Inputs").fill(" ".join(inputs))
+    press(figure, "Back")
+    assert tuple(figure.locator(".online .m td").all_text_contents()) == inputs
+    assert " − ".join(inputs) in figure.locator(".online .working").text_content()
+
+
+@pytest.mark.parametrize(("inputs", "wrong"), [("-103, -103.5", 2), ("-80, -110", 1), ("-80, -81", 0)])
+def test_a_naive_result_that_underflow_has_made_wrong_is_marked(visit, inputs, wrong):
+    figure = visit("running")
+    figure.get_by_label("Inputs").fill(inputs)
+    assert figure.locator(".naive .y .bad").count() == wrong
+    assert ("are wrong" in said(figure)) == bool(wrong)
+
+
 def counted(figure):
     """The bytes loaded and stored, as the figure's counter shows them."""
     return [int(n.replace(",", "")) for n in re.findall(r"\d[\d,]*", figure.locator(".counter").text_content())]

@@ -34,7 +34,7 @@ extra:
   generator: false
   polyfills: [assets/iframe-worker.js]
 extra_css: [assets/site.css, assets/glossary.css]
-extra_javascript: [assets/compare.js, assets/glossary.js]
+extra_javascript: [assets/compare.js, assets/scrolling.js, assets/glossary.js]
 
 plugins:
   - search:

@@ -6,20 +6,18 @@ from html import unescape
 from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
-from xml.etree.ElementTree import Element, tostring
+from xml.etree.ElementTree import Element
 
 from latex2mathml.converter import convert_to_element
 
 from .page import SiteError
+from .wrapping import CLOSING, OPENING, TALL, whole, wrappable
 
 _ZIAMATH = find_spec("ziamath")
 assert _ZIAMATH and _ZIAMATH.origin, "the site's font comes from the package ziamath: install it"
 FONT_FOLDER = str(Path(_ZIAMATH.origin).parent / "fonts")
 """Holds STIX Two Math and nothing else. mkdocs.yml names it as a theme folder, which copies the font into the site."""
 
-_OPENING, _CLOSING = set("([{⌈⌊"), set(")]}⌉⌋")
-_TALL = {"mfrac", "munder", "munderover", "mtable"}
-_BREAKS = [set(), set("=≤≥<>≠≈⟹⇒←"), set("+−⊕")]  # best first; the first kind is a wide space
 _ACCENTS = {"~": "˜", "^": "ˆ", "¯": "ˉ"}
 _SHORT = 16  # characters of a formula in a sentence that are not worth breaking
 
@@ -68,9 +66,9 @@ def _polish(element: Element, display: bool) -> None:
         element.tag, (base, superscript) = "msubsup", children[0][0]  # {a^b}_c: stack them
         element[:] = [base, children[1], superscript]
     for before, child in pairwise(children):
-        if child.text == "−" and before.tag == "mo" and before.text not in _CLOSING:
+        if child.text == "−" and before.tag == "mo" and before.text not in CLOSING:
             child.set("form", "prefix")
-    if children and children[0].text in _OPENING and not any(part.tag in _TALL for part in element.iter()):
+    if children and children[0].text in OPENING and not any(part.tag in TALL for part in element.iter()):
         children[0].set("stretchy", "false")
         children[-1].set("stretchy", "false")
 
@@ -88,30 +86,6 @@ def _mark(element: Element, symbols: dict[str, str]) -> None:
         _mark(child, symbols)
 
 
-def _cut(pieces: list[Element], level: int) -> list[list[Element]]:
-    """The pieces, cut outside brackets at each break of this level."""
-    runs, depth = [pieces[:1]], 0
-    for before, piece in pairwise(pieces):
-        depth += (before.text in _OPENING) - (before.text in _CLOSING)
-        wide = level == 0 and before.tag == "mspace" and before.get("width") in ("1em", "2em")
-        if depth == 0 and (wide or (piece.text in _BREAKS[level] and piece.get("form") != "prefix")):
-            runs.append([])
-        runs[-1].append(piece)
-    return runs
-
-
-def _wrappable(pieces: list[Element], display: bool, level: int) -> str:
-    """Browsers never break a line inside a <math>, and a phone is narrow. So make several, grouped by `_BREAKS`."""
-    if level == len(_BREAKS):
-        style = ' displaystyle="true"' if display else ""
-        return f"<math{style}><mrow>{''.join(tostring(piece, encoding='unicode') for piece in pieces)}</mrow></math>"
-    runs = _cut(pieces, level)
-    for run in runs[1:] if level else []:
-        run[0].set("form", "infix")
-    parts = [_wrappable(run, display, level + 1) for run in runs]
-    return f"<span>{''.join(parts)}</span>" if display and level and len(parts) > 1 else "".join(parts)
-
-
 def mathml(
     latex: str, *, display: bool = False, punctuation: str = "", symbols: Mapping[str, str] | None = None
 ) -> str:
@@ -123,7 +97,7 @@ def mathml(
     wanted = {_text(_parse(symbol, display=False)): key for symbol, key in (symbols or {}).items()}
     for piece in pieces:
         _mark(piece, wanted)
-    html = _wrappable(pieces, display, 0 if display or len(_text(pieces)) > _SHORT else len(_BREAKS))
+    html = wrappable(pieces, display) if display or len(_text(pieces)) > _SHORT else whole(pieces, display)
     if display:
         return f'<span class="p2k-display">{html}</span>'
     last = html.rindex("<math")

@@ -8,12 +8,25 @@ from urllib.request import url2pathname
 import pytest
 
 from paper2kernel import workspace
+from paper2kernel.site.build import build
 
 DOCS = workspace.root() / "docs"
 PAGES = sorted(file.relative_to(DOCS).with_suffix(".html").as_posix() for file in DOCS.rglob("*.md"))
 
 LINKS = "[...document.querySelectorAll('a[href]')].map(a => new URL(a.getAttribute('href'), location).href)"
 ON_SCREEN = "e => e.getBoundingClientRect().top >= -1 && e.getBoundingClientRect().bottom <= innerHeight + 1"
+HARD_TO_SEE = """() => [...document.querySelectorAll(".p2k-figure svg")].flatMap(svg => {
+    const frame = svg.getBoundingClientRect();
+    if (frame.right > 390) return [`too wide: ${svg.ariaLabel}`];
+    return [...svg.querySelectorAll("text")].filter(text => {
+        const box = text.getBoundingClientRect(), {a, b} = text.getScreenCTM();
+        const size = parseFloat(getComputedStyle(text.firstElementChild ?? text).fontSize) * Math.hypot(a, b);
+        return box.width && (box.left < frame.left - 3 || box.right > frame.right + 3 || size < 7.5);
+    }).map(text => `cut off or tiny: ${text.textContent.trim()}, in ${svg.ariaLabel}`);
+})"""
+UNBROKEN = """() => [...document.querySelectorAll(".p2k-display")]
+    .filter(formula => formula.scrollWidth > formula.clientWidth + 2 && !formula.querySelector("mtable, msqrt"))
+    .map(formula => formula.textContent)"""
 PROSE = """() => {
     const article = document.querySelector("article").cloneNode(true);
     article.querySelectorAll("code, script, style").forEach(element => element.remove());
@@ -42,6 +55,26 @@ def test_a_page_is_whole_and_fits_a_phone(site, tab, page):
     assert [link for link in tab.evaluate(LINKS) if not leads_somewhere(link)] == []
     assert re.findall(r".{0,30}(?:\\[A-Za-z]{2,}|[_^]\{|\$[^\s\d]|@@ ).{0,30}", tab.evaluate(PROSE)) == []
     assert tab.evaluate("document.documentElement.scrollWidth") <= 390
+    assert tab.evaluate(HARD_TO_SEE) == []
+    assert tab.evaluate(UNBROKEN) == []
+
+
+def test_what_cannot_break_says_that_it_scrolls(small, tmp_path, tab):
+    terms = " + ".join(f"x_{{{n}}}" for n in range(24))
+    breaking = [
+        rf"y = \frac{{{terms}}}{{2}}",
+        rf"y = 2 \left({terms}\right)",
+        f"y = ({terms})^2",
+        terms.replace("+", ""),
+    ]
+    formulas = [*breaking, rf"y = \sqrt{{{terms}}}"]
+    (small / "docs/index.md").write_text("# Home\n\n" + "\n\n".join(f"$${latex}$$" for latex in formulas))
+    tab.goto(build(tmp_path / "out").as_uri())
+    note = tab.locator(".p2k-scrolls").evaluate("e => getComputedStyle(e, '::after').content")
+    assert "scroll sideways" in note
+    shown = tab.locator(".p2k-display")
+    assert shown.evaluate_all("all => all.map(e => e.scrollWidth > e.clientWidth)") == [False] * 4 + [True]
+    assert all("".join(f"x{n}" for n in range(24)) in text.replace("+", "") for text in shown.all_text_contents())
 
 
 def test_search_works_without_a_server(site, tab):

@@ -8,10 +8,11 @@ from paper2kernel.proof import (
     Array,
     Eq,
     ForAll,
+    Matrices,
     Matrix,
+    MatrixTerm,
     Proof,
     Sum,
-    Symbol,
     Term,
     decide,
     diag,
@@ -28,7 +29,7 @@ from paper2kernel.proof import (
 from paper2kernel.proof.lemmas import sum_of_blocks
 
 from ..online_softmax.masks import nothing_visible, something_visible
-from .attention import N, T_c, V, b, c, dot, i, j, keys, keys_covered, over_block, queries, t, tau
+from .attention import N, T_c, V, b, c, dot, i, j, keys, keys_covered, over_block, queries, t, tau, tile
 
 A, B, Z = Matrix("A", queries, keys, domain="bit"), Matrix("B", queries, keys), Matrix("Z", queries, keys)
 
@@ -42,7 +43,7 @@ O = named("O", (P * Z) @ V)
 logsumexp = named(r"\Lambda", log(L))
 
 
-@theorem("flash_attention.masked_rows", L[i] > 0)
+@theorem("flash_attention.masked_rows", L > 0)
 def normalizer_is_positive(proof: Proof) -> None:
     """No row divides by zero."""
     none, some = proof.cases(Eq(visible, 0))
@@ -60,24 +61,25 @@ def masked_row(proof: Proof) -> None:
 
 
 # The tiled loop, with any shifts mu. Kernels use the greatest visible score so far, or 0 while there is none.
-mu = Array(r"\mu^{(@)}", 2)
+mu = Matrix(r"\mu^{(@)}", queries, per=t)
 
 
-def _weight(shift: Term) -> Term:
-    return A[i, j] * exp(S[i, j] - shift)
+def _sums(span: slice, shift: Term) -> tuple[MatrixTerm, MatrixTerm]:
+    """Over the visible keys among these: the sum of the shifted exponentials, and the values that they weight."""
+    weights = A[:, span] * exp(S[:, span] - shift)
+    return rowsum(weights), (weights * Z[:, span]) @ V[span]
 
 
-def running_sums(shifts: Symbol, names: tuple[str, str], start: int = 0) -> tuple[Symbol, Symbol]:
+def running_sums(shifts: Matrices, names: tuple[str, str], start: int = 0) -> tuple[Matrices, Matrices]:
     """The normalizer, from `start`, and the undivided output."""
-    factor, weight = exp(shifts[t, i] - shifts[t + 1, i]), _weight(shifts[t + 1, i])
-    values = over_block(weight * Z[i, j] * V[j, c])
-    l = loop(names[0], (t, i), start=start, step=lambda l: factor * l[t, i] + over_block(weight))
-    return l, loop(names[1], (t, i, c), start=0, step=lambda O: factor * O[t, i, c] + values)
+    factor, (total, values) = exp(shifts[t] - shifts[t + 1]), _sums(tile, shifts[t + 1])
+    l = loop(names[0], t, shape=queries, start=start, step=lambda l: factor * l[t] + total)
+    return l, loop(names[1], t, shape=O.axes, start=0, step=lambda O: diag(factor) @ O[t] + values)
 
 
-def hold_the_visible_keys(l: Symbol, O: Symbol, shifts: Symbol) -> Term:
-    weight = _weight(shifts[t, i])
-    return Eq(l[t, i], Sum(j, 0, b[t], weight)) & Eq(O[t, i, c], Sum(j, 0, b[t], weight * Z[i, j] * V[j, c]))
+def hold_the_visible_keys(l: Matrices, O: Matrices, shifts: Matrices) -> Term:
+    total, values = _sums(slice(b[t]), shifts[t])
+    return Eq(l[t], total) & Eq(O[t], values)
 
 
 l, O_late = running_sums(mu, (r"\ell^{(@)}", r"\tilde O^{(@)}"))
@@ -93,7 +95,7 @@ def masked_sums(proof: Proof) -> None:
 
 @theorem(
     "flash_attention.algorithm_2",
-    Eq(O_late[T_c, i, c] / where(Eq(l[T_c, i], 0), 1, l[T_c, i]), O[i, c]),
+    Eq(O_late[T_c] / where(Eq(l[T_c], 0), 1, l[T_c]), O),
     given=[keys_covered],
 )
 def masked_forward(proof: Proof) -> None:

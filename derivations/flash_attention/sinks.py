@@ -4,7 +4,6 @@ The scores have a bias, a mask and dropout, as in `masked.py`. No row needs a gu
 """
 
 from paper2kernel.proof import (
-    BigMax,
     Eq,
     Max,
     Proof,
@@ -17,12 +16,13 @@ from paper2kernel.proof import (
     log,
     loop,
     named,
+    rowmax,
     split,
     theorem,
     within,
 )
 
-from .attention import K, N, N_q, Q, T_c, V, b, c, d, d_v, f, i, j, keys_covered, t, tau
+from .attention import K, N, N_q, Q, T_c, V, b, c, d, d_v, f, i, j, keys_covered, queries, t, tau
 from .backward import dLambda, dP
 from .gradients import back_through_the_product, dO, key, query
 from .masked import A, S, Z, running_sums
@@ -44,7 +44,7 @@ def sink_takes_a_share(proof: Proof) -> None:
 
 
 # The masked loop, but from the state (σ, 1, 0) in place of (-∞, 0, 0).
-m = loop("m^{(@)}", (t, i), start=sigma, step=lambda m: Max(m[t, i], BigMax(j, b[t], b[t + 1], score)))
+m = loop("m^{(@)}", t, shape=queries, start=sigma, step=lambda m: Max(m[t], rowmax(score)))
 l, O_late = running_sums(m, (r"\ell^{(@)}", r"\tilde O^{(@)}"), start=1)
 _weight = A[i, j] * exp(S[i, j] - m[t, i])
 

@@ -3,20 +3,20 @@
 Code gives a hidden score minus infinity. Here it gets the number ω, and the theorems hold however low that is.
 """
 
-from paper2kernel.proof import BigMax, Eq, Max, Proof, Real, decide, define, loop, split, theorem, where
+from paper2kernel.proof import Eq, Max, Proof, Real, decide, define, loop, rowmax, split, theorem, where
 from paper2kernel.proof.lemmas import constant_maximum
 
-from .attention import b, c, i, j, t
+from .attention import b, c, i, queries, t, tile
 from .masked import A, S, hidden_block, hold_the_visible_keys, running_sums
 
 omega = Real(r"\omega")
-score = where(Eq(A[i, j], 1), S[i, j], omega)
-m = loop(r"\bar m^{(@)}", (t, i), start=omega, step=lambda m: Max(m[t, i], BigMax(j, b[t], b[t + 1], score)))
-shift = define(r"\bar\mu^{(@)}", (t, i), where(Eq(m[t, i], omega), 0, m[t, i]))  # the guard
+score = where(Eq(A[:, tile], 1), S[:, tile], omega)
+m = loop(r"\bar m^{(@)}", t, shape=queries, start=omega, step=lambda m: Max(m[t], rowmax(score)))
+shift = define(r"\bar\mu^{(@)}", t, where(Eq(m[t], omega), 0, m[t]))  # the guard
 l, O_late = running_sums(shift, (r"\bar\ell^{(@)}", r"\bar O^{(@)}"))
 
 
-@theorem("flash_attention.masked_rows", m[t, i] >= omega, given=[t >= 0])
+@theorem("flash_attention.masked_rows", m[t] >= omega, given=[t >= 0])
 def never_below_hidden(proof: Proof) -> None:
     """The running maximum is at least a hidden score."""
     base, step = proof.induction(t)

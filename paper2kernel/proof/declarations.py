@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from . import reading
 from .core.terms import Context, ProofError, Substitution, Symbol, Term, fresh, lift, require, substitute
 from .matrices.printing import shown
-from .matrices.reading import Forms, forms_of, narrowing
+from .matrices.reading import Forms, forms_of, namesake, narrowing
 from .matrices.terms import MatrixTerm, matrix_of, plain
 from .printing import latex
 from .registry import enrol, enrolled_in
@@ -337,7 +337,8 @@ def _stated(statement: Term, given: Iterable[Term]) -> tuple[Term, Context, Form
         require(not is_open, "as a hypothesis, {} would speak of one entry: write ForAllEntries(...) around it", p)
     hypotheses = tuple(map(plain, given))
     if isinstance(statement, MatrixTerm):
-        matrix_of(statement, is_proposition=True)
+        twin = namesake(matrix_of(statement, is_proposition=True))
+        require(twin is None, "two different symbols in {} are both named {}", statement, twin)
         narrow = narrowing(statement, map(proposition_of, hypotheses))
         require(narrow is None, "{} leaves out entries of {}: state it of a block, or of an entry", narrow, statement)
     return plain(statement), hypotheses, forms_of(*given, statement)

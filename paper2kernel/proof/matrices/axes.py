@@ -50,11 +50,11 @@ Axes: TypeAlias = tuple[Axis | None, Axis | None]
 """Rows and columns. A column has no second axis, a row no first, and a number neither."""
 
 
-def axes_of(rows: Axis | Operand, columns: Axis | Operand = 1) -> Axes:
+def axes_of(rows: Axis | Operand | None, columns: Axis | Operand | None = 1) -> Axes:
     """As an author gives them: an `Axis`, a size, or 1 for none."""
 
-    def axis(given: Axis | Operand, letter: str) -> Axis | None:
-        if isinstance(given, Axis):
+    def axis(given: Axis | Operand | None, letter: str) -> Axis | None:
+        if given is None or isinstance(given, Axis):
             return given
         return None if lift(given) == lift(1) else Axis(Symbol(letter, "index")[()], given)
 

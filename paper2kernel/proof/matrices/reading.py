@@ -44,3 +44,9 @@ def narrowing(statement: MatrixTerm, hypotheses: Iterable[Term]) -> Term | None:
                 if hypothesis not in part.ranges and not is_apart:
                     return hypothesis
     return None
+
+
+def namesake(statement: MatrixTerm) -> str | None:
+    """The name of two symbols, if there is one: only their indices would tell a column from a matrix or a number."""
+    matrices = {part.value for part in statement.walk() if part.op == "name"}
+    return next((m.name for m in matrices for other in statement.symbols if other.name == m.name and other != m), None)

@@ -111,6 +111,7 @@ def test_a_wrong_transpose_of_square_matrices_is_refuted(wrong):
         (lambda: loop("S", t, shape=(d, d), start=0, step=lambda S: X), "the loop S is d × d, but X is N × d"),
         (lambda: loop("S", t, start=0, step=lambda S: S[t] + A), "give its `shape`"),
         (lambda: Matrix("x", 1, 1), "neither rows nor columns"),
+        (lambda: proved(Eq(A - Matrix("A", N), A)), "both named A"),
         (lambda: proved(A @ B), "is not a proposition"),
         (lambda: proved(Eq(A, A), [Eq(A, B)]), "write ForAllEntries"),
         (lambda: proved(Eq(tril(A), A), [j <= i]), "j <= i leaves out entries"),

@@ -124,7 +124,8 @@ def over(rows: Sequence[Row], peer: str) -> list[Any]:
 
 
 def fastest_peer(row: Row) -> str:
-    return min((name for name in row.samples if not name.startswith("ours")), key=row.median)
+    """A copy is a yardstick, and no peer."""
+    return min((name for name in row.samples if not name.startswith("ours") and name != "copy"), key=row.median)
 
 
 @from_record

@@ -3,6 +3,8 @@
 By default a sample runs, and under `--hypothesis-profile=deep` all of them.
 """
 
+import sys
+
 import pytest
 import torch
 from hypothesis import settings
@@ -21,7 +23,8 @@ CHOSEN = [x for x in ARCHITECTURES if x.model_type in SAMPLE or settings.get_cur
 
 @pytest.mark.filterwarnings("ignore:.* has attention code of its own")
 @pytest.mark.parametrize("architecture", CHOSEN, ids=lambda x: f"{x.model_type}-{x.auto}")
-def test_as_eager_or_refused(architecture, record_property):
+def test_as_eager_or_refused(architecture, record_property, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fla", None)  # or Qwen3-Next would take its GPU kernels, on the CPU too
     name, auto = architecture.model_type, getattr(transformers, architecture.auto)
     if name not in transformers.CONFIG_MAPPING:
         pytest.skip(f"transformers {transformers.__version__} has no {name}")

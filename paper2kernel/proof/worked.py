@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .core.limits import room
 from .core.terms import BINDERS, COMPARISONS, Symbol, Term, lift
-from .declarations import Erratum
+from .declarations import Declared, Erratum
 from .evaluation import Evaluator, Undefined
 from .matrices.printing import shown
 from .matrices.terms import MatrixTerm, conjuncts, matrix_of
@@ -19,40 +19,54 @@ _NOISE = 1e-25  # what a central difference may leave of a zero
 
 
 class Worked(NamedTuple):
-    """LaTeX. `sides` is empty unless one comparison is what fails."""
+    """LaTeX. `sides` is empty unless one comparison fails, and `corrected` unless the correction covers this case."""
 
     values: list[str]
     sides: list[str]
+    corrected: str
 
 
 @room()
 def worked(erratum: Erratum) -> Worked:
-    instance = _Instance(erratum)
-    statement = matrix_of(erratum.statement, is_proposition=True) if erratum.matrices is None else erratum.matrices
-    failing = next(part for part in conjuncts(statement) if not instance(part.term))
-    sides = list(failing.args) if failing.op == "map" else []
-    if failing.op == "scalar" and failing.value.op in COMPARISONS:
-        sides = [matrix_of(side) for side in failing.value.args]
-    if sides and failing.term.op != "eq" and sides[0].term.op == "number":  # 1 <= x is printed as x >= 1
-        sides.reverse()
+    instance, fix = _Instance(erratum), erratum.correction
+    failing = next(part for part in conjuncts(_formula(erratum)) if not instance(part.term))
+    sides, ranges = _sides(failing), _formula(erratum).ranges
+    parts = [failing, *(p for p in erratum.given if p not in ranges)]
 
-    ranges = statement.ranges
-    parts = (failing, *(p for p in erratum.given if p not in ranges))
+    results, corrected = [], ""
+    with suppress(Undefined):  # at an entry that the counterexample does not need
+        results = [instance.written(side) for side in sides]
+        if len(set(results)) < len(results):
+            results = [instance.written(side, digits=16) for side in sides]
+        is_same_case = instance.knows(fix.statement) and all(map(instance, fix.given))
+        if is_same_case and fix.statement.op == "eq" and _sides(_formula(fix)):
+            corrected = instance.written(_sides(_formula(fix))[1]).removeprefix("= ")
+            parts.append(_formula(fix))
+    labels = (shown(side) if side.term.op == "entry" else "" for side in sides)
+    labelled = [f"{label} {result}".removeprefix(" = ").strip() for label, result in zip(labels, results, strict=False)]
+
     symbols = islice((symbol for part in parts for symbol in instance.symbols_in(part)), 100 * _MOST_SYMBOLS)
     named = {name: symbol for symbol in symbols if (name := shown(symbol)) not in map(shown, sides)}
     if all(symbol.term.sort == "i" for symbol in named.values()):  # then only the inputs can explain the sides
         named |= {latex(entry): matrix_of(entry) for entry in erratum.counterexample.values}
-    values, results = [], []
-    for name in sorted(named, key=lambda name: named[name].term.sort != "i"):
-        with suppress(Undefined):  # at an entry that the counterexample does not need
+    values = []
+    for name in sorted(named, key=lambda name: named[name].term.sort != "i")[:_MOST_SYMBOLS]:
+        with suppress(Undefined):
             values.append(f"{name} {instance.written(named[name])}")
-    with suppress(Undefined):
-        results = [instance.written(side) for side in sides]
-        if len(set(results)) < len(results):
-            results = [instance.written(side, digits=16) for side in sides]
-    labels = (shown(side) if side.term.op == "entry" else "" for side in sides)
-    labelled = [f"{label} {result}".removeprefix(" = ").strip() for label, result in zip(labels, results, strict=False)]
-    return Worked(values[:_MOST_SYMBOLS], labelled)
+    return Worked(values, labelled, corrected)
+
+
+def _formula(item: Declared) -> MatrixTerm:
+    return matrix_of(item.statement, is_proposition=True) if item.matrices is None else item.matrices
+
+
+def _sides(formula: MatrixTerm) -> list[MatrixTerm]:
+    """Of a comparison, in the order in which they are printed: 1 <= x is printed as x >= 1."""
+    if formula.term.op not in COMPARISONS or formula.op not in ("map", "scalar"):
+        return []
+    a, b = map(matrix_of, formula.args or formula.value.args)
+    is_turned = a.op == "scalar" and (formula.op == "map" or a.term.op == "number")
+    return [b, a] if is_turned and formula.term.op != "eq" else [a, b]
 
 
 class _Instance(Evaluator):
@@ -62,6 +76,11 @@ class _Instance(Evaluator):
         super().__init__({})
         entries = erratum.counterexample.values.items()
         self.known = {(entry.value, tuple(int(arg.value) for arg in entry.args)): value for entry, value in entries}
+
+    def knows(self, term: Term) -> bool:
+        """Whether it is about nothing but the counterexample's own inputs."""
+        inputs = {symbol for symbol in term.reach if not symbol.definition}
+        return inputs <= {symbol for symbol, _ in self.known}
 
     def read(self, symbol: Symbol, position: tuple[int, ...]) -> Any:
         if (symbol, position) in self.known:

@@ -39,13 +39,15 @@ def _counterexample(page: Page, item: Erratum) -> str:
     result = page.build.once(theorems.stored).get(item.id)
     if not result or result.status != "passed":
         return "<p><strong>Counterexample</strong> <code>paper2kernel check</code> computes one.</p>"
-    values, sides = worked(item)
+    values, sides, corrected = worked(item)
     html = "<p><strong>Counterexample</strong></p>"
     if values:
-        html += f'<p class="p2k-values">Take {"; ".join(map(mathml, values))}.</p>'
+        html += f'<p class="p2k-values">Take {formulas.listed(values, ".")}</p>'
     if sides:
-        left, right = map(mathml, sides)
-        html += f'<p class="p2k-sides">As printed, the left side is {left} and the right side is {right}.</p>'
+        left, right = mathml(sides[0]), mathml(sides[1], punctuation=".")
+        html += f'<p class="p2k-sides">As printed, the left side is {left} and the right side is {right}</p>'
+    if corrected:
+        html += f'<p class="p2k-sides">Corrected, both sides are {mathml(corrected, punctuation=".")}</p>'
     inputs = re.sub(r" (?==)|(?<==) | (?=-?\d+[],])(?<=, )", "\N{NO-BREAK SPACE}", result.detail)  # in `x[0, 1] = 2`
     return html + formulas.folded("The inputs behind these numbers", f"<code>{escape(inputs)}</code>")
 

@@ -1,6 +1,7 @@
 """Statements, definitions and steps as HTML: in matrices where they were written so, with their entries folded away."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from html import escape
 
 from paper2kernel.proof import Declared, Line, Symbol, Term, latex, reading
@@ -12,18 +13,25 @@ from . import places
 from .maths import mathml
 from .page import Page
 
+_remembered = lru_cache(maxsize=1 << 12)(mathml)  # a definition stands under every theorem that rests on it
+
 
 def folded(summary: str, html: str) -> str:
     return html and f"<details><summary>{summary}</summary>{html}</details>"
 
 
+def listed(formulas: Iterable[str], end: str = "") -> str:
+    distinct = list(dict.fromkeys(formulas))
+    return " ".join(_remembered(each, punctuation=end if each == distinct[-1] else ";") for each in distinct)
+
+
 def aside(words: str, formulas: Iterable[str]) -> str:
-    listed = "; ".join(map(mathml, dict.fromkeys(formulas)))
-    return listed and f'<p class="p2k-given">{words} {listed}</p>'
+    html = listed(formulas)
+    return html and f'<p class="p2k-given">{words} {html}</p>'
 
 
 def _displayed(formulas: Iterable[str]) -> str:
-    return "".join(mathml(formula, display=True) for formula in formulas)
+    return "".join(_remembered(formula, display=True) for formula in formulas)
 
 
 def _formula_of(symbol: Symbol) -> MatrixTerm | None:
@@ -63,7 +71,7 @@ def symbols(*items: Declared) -> str:
     html = _displayed(definition_latex(symbol) or latex(symbol) for symbol in defined)
     html += _blocks([*(item.matrices for item in items), *map(_formula_of, defined)])
     shapes = (shape_latex(symbol) for symbol in found if symbol.serial == 0)
-    return folded("Symbols", html + aside("Rows × columns:", filter(None, shapes)))
+    return folded("Symbols", html + aside("In rows × columns,", filter(None, shapes)))
 
 
 def definitions(items: Sequence[Symbol | Term]) -> str:

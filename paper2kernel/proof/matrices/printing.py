@@ -38,7 +38,9 @@ def shape_latex(symbol: Symbol) -> str | None:
     matrix = declared.member(symbol, *(p[()] for p in declared.parameters))
     printer = _MatrixPrinter(matrix, as_latex=True)
     lengths = (lift(1) if a is None else a.high if a.low == lift(0) else a.high - a.low for a in declared.axes)
-    return rf"{printer.show(matrix)}: " + r" \times ".join(printer.show(length, MUL) for length in lengths)
+    return rf"{printer.show(matrix)} \;\text{{is}}\; " + r" \times ".join(
+        printer.show(length, MUL) for length in lengths
+    )
 
 
 def blocks_latex(formula: MatrixTerm) -> list[str]:

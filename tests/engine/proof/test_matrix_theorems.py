@@ -211,10 +211,12 @@ def test_the_main_theorems_of_attention_are_in_matrices():
 
 
 def test_a_counterexample_is_given_in_the_formulas_own_symbols():
-    values, sides = worked(errata.two_block_output)
-    assert values == [r"\ell^{(1)} = 1", r"\ell^{(2)} = 2", "O^{(1)} = 1", r"\tilde P^{(2)} = 0.5", "V^{(2)} = 0"]
+    values, sides, corrected = worked(errata.two_block_output)
+    assert values[:5] == [r"\ell^{(1)} = 1", r"\ell^{(2)} = 2", "O^{(1)} = 1", r"\tilde P^{(2)} = 0.5", "V^{(2)} = 0"]
     assert sides == ["O^{(2)} = 0.5", "2"]  # (1/2)⁻¹ · 1 + 0.5 · 0
-    values, sides = worked(errata.key_gradient)
+    assert (values[5:], corrected) == (["m^{(1)} = 0", "m^{(2)} = 0"], "0.5")  # (1/2) e⁰ · 1 + 0.5 · 0
+    assert worked(errata.causal_blocks).corrected == ""  # its hypothesis is what was corrected
+    values, sides, _ = worked(errata.key_gradient)
     assert values[0] == r"Q = \begin{pmatrix} 0 & 0 \\ 1 & 0 \end{pmatrix}"
     assert sides[0] == r"dK = \begin{pmatrix} -0.25 & 0 \\ 0.25 & 0 \end{pmatrix}"
     assert "x_{0} = -1" in worked(softmax_errata.lower_bound).values

@@ -20,7 +20,6 @@ from paper2kernel.proof import (
     Sum,
     block,
     decide,
-    define,
     diag,
     diff,
     differentiate,
@@ -174,9 +173,16 @@ def test_chunkwise_linear_attention_can_be_stated_and_proved():
         base.conclude("It starts at 0.", by=S)
         step.conclude("The chunk joins.", by=[S, step.hypothesis, split(b[t])])
 
-    scores = define("P_{@}", t, Q[chunk] @ K[: b[t]].T)
-    assert holds_the_past.check()
-    assert proved(Eq(Q[chunk] @ S[t], scores[t] @ V[: b[t]]), [t >= 0], [holds_the_past, scores]).check()
+    chunkwise = Eq(tril(Q @ K.T)[chunk] @ V, Q[chunk] @ S[t] + tril(Q[chunk] @ K[chunk].T) @ V[chunk])
+
+    @theorem("", chunkwise, given=[t >= 0, b[t + 1] <= N, *chunkwise.ranges])
+    def by_chunks(proof):
+        before, own, after = (tril(Q @ K.T)[chunk, keys] @ V[keys] for keys in (slice(b[t]), chunk, slice(b[t + 1], N)))
+        proof.equals(before + own + after, "Cut the keys in three.", by=[split(b[t]), split(b[t + 1])])
+        proof.equals(Q[chunk] @ K[: b[t]].T @ V[: b[t]] + own, "The past is all seen, and the future not.", by=decide)
+        proof.conclude("The past is the state.", by=holds_the_past)
+
+    assert by_chunks.check() and all(line.entries for line in by_chunks.lines)
     assert holds_the_past.lines[1].latex == r"S_{t + 1} = K_{:b_{t + 1}}^{\top}\,V_{:b_{t + 1}}"
 
 

@@ -25,7 +25,7 @@ def softmax_kernel(X: tl.tensor, Y: tl.tensor, N: tl.tensor, BLOCK: tl.constexpr
 
 
 def fused_softmax(x: torch.Tensor) -> torch.Tensor:
-    """The softmax of each row of a contiguous float32 matrix."""
+    """The softmax of each row of a float32 matrix that is stored row after row."""
     rows, N = x.shape
     y = torch.empty_like(x)
     softmax_kernel[(rows,)](x, y, N, BLOCK=triton.next_power_of_2(N))

@@ -15,7 +15,7 @@ def add_kernel(X: tl.tensor, Y: tl.tensor, Z: tl.tensor, N: tl.tensor, BLOCK: tl
 
 
 def add(x: torch.Tensor, y: torch.Tensor, block: int = 1024) -> torch.Tensor:
-    """x + y, for contiguous vectors of one length."""
+    """x + y, for vectors of one length whose entries lie side by side in memory."""
     z = torch.empty_like(x)
     programs = triton.cdiv(len(x), block)  # rounds up
     add_kernel[(programs,)](x, y, z, len(x), BLOCK=block)

@@ -11,6 +11,8 @@ import pytest
 from hypothesis.errors import NoSuchExample
 
 from paper2kernel import workspace
+from paper2kernel.site import glossary
+from paper2kernel.site.page import Build
 from paper2kernel.testing import assert_matches
 from paper2kernel.workspace.foundations import arrays, backpropagation, reading, roofline, sentence, training
 from paper2kernel.workspace.impl.online_softmax import reference
@@ -22,6 +24,7 @@ WITH_SESSIONS = [
     for page in [*sorted(DOCS.glob("foundations/*.md")), DOCS / "papers/index.md"]
     if SESSION.search(page.read_text())
 ]
+CHAPTERS = re.findall(r"^\| \d+ \| \[.*\]\((.*)\.md\)", (DOCS / "foundations/index.md").read_text(), re.M)
 
 rng = np.random.default_rng(0)
 Q, K, V, dO = (rng.normal(size=shape) for shape in [(5, 3), (7, 3), (7, 2), (5, 2)])
@@ -188,14 +191,25 @@ def test_the_footer_leads_from_the_home_page_through_the_chapters_to_the_backwar
             r'href="([^"]*)" class="md-footer__link md-footer__link--next', (site / path[-1]).read_text()
         )
         path.append(urljoin(path[-1], following[1]))
-    chapters = re.findall(r"^\| \d+ \| \[.*\]\((.*)\.md\)", (DOCS / "foundations/index.md").read_text(), re.M)
-    assert path[: len(chapters) + 3] == [
+    assert path[: len(CHAPTERS) + 3] == [
         "index.html",
-        *(f"foundations/{name}.html" for name in ["index", *chapters]),
+        *(f"foundations/{name}.html" for name in ["index", *CHAPTERS]),
         "papers/index.html",
     ]
-    papers = [folder for folder, _ in groupby(page.split("/")[1] for page in path[len(chapters) + 3 :])]
+    papers = [folder for folder, _ in groupby(page.split("/")[1] for page in path[len(CHAPTERS) + 3 :])]
     assert papers == ["online_softmax", "memory_efficient_attention", "flash_attention"]
     on_the_home_page = re.findall(r"^\d\. \*\*\[.*\]\((.*)\.md\)", (DOCS / "index.md").read_text(), re.M)
     places = [path.index(f"{page}.html") for page in on_the_home_page]
     assert places == sorted(places) and places[-1] == len(path) - 1
+
+
+def test_no_chapter_uses_a_term_of_the_glossary_before_one_introduces_it_in_bold(site):
+    entries, known = glossary.entries(Build(None, DOCS)), {"chain-rule"}  # which the home page asks for
+    for chapter in CHAPTERS:
+        html = (site / f"foundations/{chapter}.html").read_text()
+        bold = {
+            " ".join(re.sub("<.*?>", "", text).split()) for text in re.findall("<strong>(.*?)</strong>", html, re.S)
+        }
+        known |= {entry.anchor for entry in entries if bold & {entry.title.lower(), *entry.spellings()}}
+        used = set(re.findall(r'<template data-term="(.*?)"', html))
+        assert used and used - known == set(), chapter

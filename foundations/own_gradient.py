@@ -12,6 +12,6 @@ class Product(torch.autograd.Function):
         return A @ B
 
     @staticmethod
-    def backward(ctx: Any, dC: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, dC: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         A, B = ctx.saved_tensors
         return dC @ B.T, A.T @ dC  # dA, dB

@@ -11,21 +11,24 @@ class _Advice(NamedTuple):
 
 
 _MISLEADING = "Did you forget to add @triton.jit"  # Triton says this whenever a tensor stands where it wants a constant
+NEEDS_CONSTANT = "it has a tensor where Triton needs a constant"
 _INDEXING = r"\w\[(?!(?::|None|, ?)+\])"  # but not x[:, None]
 _POINTERS = "A tensor arrives in a kernel as a pointer: the address of its first element."
 
 _IN_A_KERNEL = [
     _Advice(
-        "__setitem__", "", "A kernel cannot assign to an index. It writes with `tl.store(Z + i, values, mask=...)`."
+        "__setitem__ is not",
+        "",
+        "A kernel cannot assign to an index. It writes with `tl.store(Z + i, values, mask=...)`.",
     ),
     _Advice(
-        f"{_MISLEADING}|unsupported tensor index",
+        f"{_MISLEADING}|{NEEDS_CONSTANT}|unsupported tensor index",
         _INDEXING,
         f"A kernel cannot pick elements with `[...]`. {_POINTERS} Add offsets to it, and load: "
         "`tl.load(X + i, mask=...)`. On a loaded block, brackets only add axes, as in `x[:, None]`.",
     ),
     _Advice(
-        _MISLEADING,
+        f"{_MISLEADING}|{NEEDS_CONSTANT}",
         r"tl\.(max|min)\(",
         "`tl.max(x, axis=0)` reduces one block to its largest element. The larger of two values is `tl.maximum(a, b)`.",
     ),
@@ -129,4 +132,4 @@ def on(headline: str) -> str:
 
 def without_misleading(headline: str) -> str:
     """A compile error, less a question of Triton's that points the wrong way."""
-    return re.sub(f"{_MISLEADING}.*", "it has a tensor where Triton needs a constant", headline)
+    return re.sub(f"{_MISLEADING}.*", NEEDS_CONSTANT, headline)

@@ -17,7 +17,7 @@ from paper2kernel import workspace
 
 from .catalogue import find
 from .grader import grade, prepare
-from .verdict import Finding, Verdict, own_lines
+from .verdict import Finding, Verdict, out_of_time, own_lines
 
 CPU_SECONDS = 10
 """What an answer may use, compilation included. Not wall time, so that a busy machine fails nobody."""
@@ -52,11 +52,7 @@ def grade_in_child(name: str, file: Path, seconds: float = CPU_SECONDS) -> Verdi
 
 
 def _out_of_time(seconds: float, place: str) -> Verdict:
-    report = (
-        f"Your answer was stopped: it may use {seconds:g} seconds of CPU time. "
-        "Look for a loop that never ends, or that does far more than the input needs."
-    )
-    return Verdict(Finding.ENDLESS, f"{report} It was here:\n{place}" if place else report)
+    return out_of_time(f"{seconds:g} seconds of CPU time", place)
 
 
 def _limit_resources(seconds: float) -> None:

@@ -4,9 +4,11 @@ import ast
 import linecache
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,11 +22,11 @@ _LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.D
 _ERRORS = (Finding.COMPILE, Finding.CRASH, Finding.OUT_OF_BOUNDS, Finding.RULE)
 
 
-def prepare(exercise: Exercise, file: Path) -> Verdict | None:
+def prepare(exercise: Exercise, file: Path, *, compiled: bool | None = None) -> Verdict | None:
     """Read the answer without running it, and import what grading needs. Returns a verdict if that settles it."""
     linecache.checkcache(str(file))
     try:
-        tree = _parse(file)
+        tree = parse(file)
     except Rejected as rejection:
         return rejection.verdict()
     if not exercise.bug and _code(tree) == _code(ast.parse(without_statement(exercise.start))):
@@ -32,53 +34,54 @@ def prepare(exercise: Exercise, file: Path) -> Verdict | None:
     loop = next((node for node in _reached(tree, exercise.name) if isinstance(node, _LOOPS)), None)
     if loop and isinstance(exercise.task, Numpy) and not exercise.task.loops_allowed:
         return Verdict(Finding.RULE, f"This exercise is to be done without loops.\n{quote(file, loop.lineno)}")
-    try:
-        import_module(f".{exercise.task.kind}_answers", __package__)
-    except ModuleNotFoundError as error:
-        if error.name != "triton":
-            raise
-        return Verdict(
-            Finding.NOT_RUN, "Kernel exercises need Triton, which is not installed. It exists only for Linux."
-        )
+    import_module(f".{exercise.task.kind}_answers", __package__)
+    if isinstance(exercise.task, Kernel):
+        _engine(compiled)
     return None
 
 
-def grade(exercise: Exercise, file: Path) -> Verdict:
-    """Run the answer in `file`, with no limit on its time."""
-    if refusal := prepare(exercise, file):
+def _engine(compiled: bool | None) -> ModuleType:
+    """What runs kernels: Triton's compiler and the simulator where there is a Triton, and numpy elsewhere."""
+    compiled = bool(find_spec("triton")) if compiled is None else compiled
+    return import_module(".compiled" if compiled else ".uncompiled", __package__)
+
+
+def grade(exercise: Exercise, file: Path, *, compiled: bool | None = None) -> Verdict:
+    """Run the answer in `file`, with no limit on its time. With `compiled=False`, a kernel runs as without Triton."""
+    if refusal := prepare(exercise, file, compiled=compiled):
         return refusal
-    tree = _parse(file)
+    tree = parse(file)
     try:
-        return Verdict(Finding.PASSED, _judge(exercise, tree, file))
+        verdict = _judge(exercise, tree, file, compiled)
     except Rejected as rejection:
         if rejection.finding in _ERRORS:
             rejection.evidence.append(advice.on(rejection.headline))
         if rejection.finding == Finding.COMPILE:
             rejection.headline = advice.without_misleading(rejection.headline)
         rejection.evidence.append(_gaps(tree, file))
-        return rejection.verdict()
+        verdict = rejection.verdict()
+    note = _engine(compiled).NOTE if isinstance(exercise.task, Kernel) else ""
+    return replace(verdict, report=f"{verdict.report}\n\n{note}") if note else verdict
 
 
-def _judge(exercise: Exercise, tree: ast.Module, file: Path) -> str:
+def _judge(exercise: Exercise, tree: ast.Module, file: Path, compiled: bool | None) -> Verdict:
     if isinstance(exercise.task, Numpy):
         from . import numpy_answers
 
-        return numpy_answers.judge(exercise.task, _load(exercise.name, tree, file), file)
+        return Verdict(Finding.PASSED, numpy_answers.judge(exercise.task, _load(exercise.name, tree, file), file))
     if isinstance(exercise.task, Kernel):
-        from paper2kernel.simulator import simulate
-
         from . import kernel_answers
 
-        with simulate():  # the file may end by trying its own launcher
-            answer = _load(exercise.name, tree, file)
-        return kernel_answers.judge(exercise.task, answer, file)
+        engine = _engine(compiled)
+        return kernel_answers.judge(engine, exercise.task, _load(exercise.name, tree, file, engine.loading), file)
     from . import proof_answers
 
-    answer = _load(exercise.name, tree, file)
-    return proof_answers.judge(_load(exercise.name, _parse(exercise.file), exercise.file), answer, file)
+    answer, wanted = _load(exercise.name, tree, file), _load(exercise.name, parse(exercise.file), exercise.file)
+    return Verdict(Finding.PASSED, proof_answers.judge(wanted, answer, file))
 
 
-def _parse(file: Path) -> ast.Module:
+def parse(file: Path) -> ast.Module:
+    """The file's syntax tree, or `Rejected`."""
     try:
         tree = ast.parse(file.read_bytes(), str(file))
         compile(tree, str(file), "exec")  # finds what parsing does not, such as a `return` outside a function
@@ -123,12 +126,12 @@ def _gaps(tree: ast.Module, file: Path) -> str:
     return places and f"Put your own lines in place of each `...`, and save the file:\n{places}"
 
 
-def _load(name: str, tree: ast.Module, file: Path) -> Any:
+def _load(name: str, tree: ast.Module, file: Path, loading: Callable[[ModuleType], Any] = nullcontext) -> Any:
     """Run a file as a module, leaving no bytecode beside it, and return what it calls `name`."""
     module = ModuleType(f"<{file}>")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module  # dataclasses and Triton look a function's module up there
-    with keeping_output(), running(file):
+    with loading(module), keeping_output(), running(file):
         exec(compile(tree, str(file), "exec"), vars(module))
     if not hasattr(module, name):
         raise Rejected(

@@ -1,25 +1,23 @@
-"""Grading a launcher and its kernels in the simulator: results, bounds, races and memory traffic."""
+"""Grading a launcher and its kernels on the CPU: results, bounds, races and memory traffic."""
 
 import ast
-import copy
-import re
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
-import torch
-import triton
 
-from paper2kernel.simulator import Access, Location, OutOfBounds, SimulationError, Trace, Unsupported, trace
+from paper2kernel.simulator import Access, Location, OutOfBounds, SimulationError, Trace, Unsupported
 
 from . import picture
-from .cases import Mismatch, compare, named, prefixes, strides, try_all, try_long
+from .cases import Mismatch, compare, named, prefixes, try_all, try_long
 from .catalogue import Inputs, Kernel, Loop
-from .launchers import OnlyLaunching
-from .running import running
-from .verdict import Finding, Rejected, quote
+from .running import ANOTHER_FILE, running
+from .verdict import Finding, Rejected, Verdict, quote
 
 _TOLERANCE = 1e-4  # above float32's rounding on these inputs, and below TF32's
 _TF32_ERROR = 4e-3
@@ -29,20 +27,30 @@ _MOST_BLOCKS = 16  # in which to look for the first that breaks the invariant: e
 
 @dataclass
 class _Run:
-    results: dict[str, torch.Tensor]
+    results: dict[str, Any]
     trace: Trace
 
     def check(self, task: Kernel, inputs: Inputs) -> None:
         compare(task, {name: result.double().numpy() for name, result in self.results.items()}, inputs, _TOLERANCE)
 
 
-def judge(task: Kernel, answer: Callable[..., Any], file: Path) -> str:
-    """Say what passed, or raise `Rejected`."""
+def judge(engine: ModuleType, task: Kernel, answer: Callable[..., Any], file: Path) -> Verdict:
+    """Say what passed, or raise `Rejected`. The engine is `compiled` or `uncompiled`."""
     traffic: list[tuple[int, int]] = []
     reaches: list[int] = []  # how long an input each run's programs could have covered, with a block each
+    passed: list[Trace] = []
+    run_on = partial(_run, engine, task, answer)
 
     def attempt(inputs: Inputs) -> None:
-        run = _run(task, answer, inputs, file)
+        record = Trace()
+        try:
+            examine(run_on(inputs, file, record), inputs)
+        except Rejected as rejection:
+            rejection.picture = partial(picture.cells, record)
+            raise
+        passed.append(record)
+
+    def examine(run: _Run, inputs: Inputs) -> None:
         for launch in run.trace.launches:
             if race := launch.race():
                 advice = "A GPU runs programs and lanes in any order, so the result would depend on luck."
@@ -52,7 +60,7 @@ def judge(task: Kernel, answer: Callable[..., Any], file: Path) -> str:
         except Mismatch as mismatch:
             mismatch.evidence += _explanation(mismatch, run, file)
             if task.loop:
-                mismatch.evidence.insert(1, _first_break(task, task.loop, answer, inputs, file))
+                mismatch.evidence.insert(1, _first_break(task, task.loop, run_on, inputs, file))
             raise
         _check_budgets(task, run.trace, inputs, file)
         if task.accesses:
@@ -60,57 +68,38 @@ def judge(task: Kernel, answer: Callable[..., Any], file: Path) -> str:
         reaches.append(max(max(launch.grid) for launch in run.trace.launches) * _BLOCK)
 
     cases = try_all(task, attempt)
+    richest = max(passed, key=lambda record: (sum(math.prod(x.grid) for x in record.launches), record.elements()))
     cases += try_long(task, attempt, beyond=min(reaches))
     report = f"Right on all {len(cases)} inputs, with no access out of bounds and no race."
     if traffic:
         report += "\nOn the largest, the budget is {} elements loaded or stored, and you use {}.".format(*max(traffic))
-    return report
+    return Verdict(Finding.PASSED, report, picture.cells(richest))
 
 
-def _tensor(value: Any) -> Any:
-    """An array as a float32 tensor with the same strides."""
-    if not isinstance(value, np.ndarray):
-        return value
-    tensor = torch.empty_strided(value.shape, strides(value), dtype=torch.float32)
-    return tensor.copy_(torch.from_numpy(value))
-
-
-def _run(task: Kernel, answer: Callable[..., Any], inputs: Inputs, file: Path) -> _Run:
-    arguments = {name: _tensor(value) for name, value in inputs.items()}
-    before = copy.deepcopy(arguments)
+def _run(
+    engine: ModuleType, task: Kernel, answer: Callable[..., Any], inputs: Inputs, file: Path, record: Trace
+) -> _Run:
+    arguments = {name: engine.tensor(x) if isinstance(x, np.ndarray) else x for name, x in inputs.items()}
+    before = {name: x.numpy().copy() for name, x in arguments.items() if isinstance(x, engine.Tensor)}
     returned = []
-
-    def launch() -> None:
-        with OnlyLaunching(file):
-            returned.append(answer(*arguments.values()))
-
     with running(file):
         try:
-            record = trace(launch)
-        except triton.CompilationError as error:
-            raise Rejected(Finding.COMPILE, _compile_error(error, file)) from None
+            engine.launch(lambda: returned.append(answer(*arguments.values())), file, record)
         except SimulationError as error:
             finding = {OutOfBounds: Finding.OUT_OF_BOUNDS, Unsupported: Finding.NOT_RUN}.get(type(error), Finding.CRASH)
             if "while loop is still running" in str(error):
                 finding = Finding.ENDLESS
             raise Rejected(finding, str(error).replace(str(file), file.name)) from None
-        except RuntimeError as error:  # two errors that Triton's compiler raises with no place
-            if "Unsupported function referenced" in str(error):
-                raise Rejected(Finding.COMPILE, f"Triton cannot compile your kernel: {error}") from None
-            if "error encountered during parsing" in str(error):
-                cause = "an argument has the wrong type. A `mask=`, for one, must be a comparison, such as `i < N`."
-                raise Rejected(Finding.COMPILE, f"Triton cannot compile your kernel: {cause}") from None
-            raise
 
     for access in record.accesses():
         if access.location and _outermost(access.location).file != str(file):
-            raise Rejected(Finding.RULE, "Your launcher runs a kernel from another file. Write the kernel in yours.")
-    for name, value in arguments.items():
-        if isinstance(value, torch.Tensor) and not torch.equal(value, before[name]):
+            raise Rejected(Finding.RULE, ANOTHER_FILE)
+    for name, values in before.items():
+        if not np.array_equal(arguments[name].numpy(), values):
             raise Rejected(Finding.WRONG, f"Your kernel writes into its input {name}, which the caller still needs.")
     results = named(task, returned[0])
     for name, result in results.items():
-        if not isinstance(result, torch.Tensor):
+        if not isinstance(result, engine.Tensor):
             raise Rejected(
                 Finding.RULE, f"{name} must be a tensor that your kernel wrote, not a {type(result).__name__}."
             )
@@ -134,31 +123,17 @@ def _outermost(location: Location) -> Location:
     return _outermost(location.caller) if location.caller else location
 
 
-def _writes(record: Trace, result: torch.Tensor) -> list[Access]:
+def _writes(record: Trace, result: Any) -> list[Access]:
     storage = result.untyped_storage()
     inside = range(storage.data_ptr(), storage.data_ptr() + storage.nbytes())
     return [access for access in record.accesses() if access.kind != "load" and access.buffer.address in inside]
 
 
-def _compile_error(error: triton.CompilationError, file: Path) -> str:
-    """Triton wraps an error once for each call, and counts lines from each `def`."""
-    lines, places, message = file.read_text(encoding="utf-8", errors="replace").splitlines(), [], ""
-    cause: BaseException | None = error
-    while isinstance(cause, triton.CompilationError):
-        message = cause.error_message or message
-        heading = (cause.src or "").partition("\n")[0]
-        if heading in lines and hasattr(cause.node, "lineno"):
-            places.append(quote(file, lines.index(heading) + cause.node.lineno))
-        cause = cause.__cause__
-    message = re.sub(r"""^\w+\((['"])(.*)\1\)$""", r"\2", message).replace("\\n", "\n")
-    return "\n".join([f"Triton cannot compile your kernel: {message}", *places])
-
-
-def _first_break(task: Kernel, loop: Loop, answer: Callable[..., Any], inputs: Inputs, file: Path) -> str:
+def _first_break(task: Kernel, loop: Loop, run_on: Callable[..., _Run], inputs: Inputs, file: Path) -> str:
     """A kernel's state is hidden on the chip, but its result on the first few blocks shows what the state was then."""
     for number, (block, so_far) in zip(range(_MOST_BLOCKS), prefixes(loop, inputs), strict=False):
         try:
-            _run(task, answer, so_far, file).check(task, so_far)
+            run_on(so_far, file, Trace()).check(task, so_far)
         except Rejected:
             if number == 0:
                 return f"Your result is already wrong for {block}."
@@ -191,7 +166,7 @@ def _explanation(mismatch: Mismatch, run: _Run, file: Path) -> list[str]:
     dots = (ast.unparse(call) for call in calls if ast.unparse(call.func) == "tl.dot")
     if mismatch.error < _TF32_ERROR and any("ieee" not in dot for dot in dots):
         paragraphs.append('An error this small may be TF32 rounding: give every tl.dot input_precision="ieee".')
-    elif result[mismatch.index].isnan():
+    elif np.isnan(result[mismatch.index].double().numpy()):
         paragraphs.append("NaN comes from a masked load with no `other=`, fresh memory, inf - inf, 0 * inf or 0 / 0.")
     return paragraphs
 

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from .verdict import Finding, Rejected, own_lines
+from .running import not_for_a_launcher
+from .verdict import Rejected
 
 _EMPTY = {"empty", "empty_like", "empty_strided", "new_empty"}
 _HARMLESS = {
@@ -41,11 +42,7 @@ class OnlyLaunching(TorchFunctionMode):
         return result
 
     def _refusal(self, call: str) -> Rejected:
-        return Rejected(
-            Finding.RULE,
-            f"Your launcher calls PyTorch's {call}. It may allocate tensors and launch kernels: "
-            f"the kernels must do the work.\n{own_lines(self.file, traceback.extract_stack())}",
-        )
+        return not_for_a_launcher(call, self.file, traceback.extract_stack())
 
 
 def _shares_memory(a: torch.Tensor, b: torch.Tensor) -> bool:

@@ -1,14 +1,16 @@
-"""Pictures of a launch's reads and writes, in text: a grid of cells for each tensor, side by side."""
+"""Pictures of a launch's reads and writes, a grid of cells for each tensor: in text, and as data for a page."""
 
 from collections.abc import Iterable, Mapping
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
-from paper2kernel.simulator import Access, Launch, Layout
+from paper2kernel.simulator import Access, Launch, Layout, Trace
 
 _WIDTH = 78
 _MOST_CELLS = 36  # along one axis of a tensor
+_MOST_LAUNCHES = 4
 
 
 def touches(launch: Launch, program: tuple[int, int, int] | None = None) -> str:
@@ -28,6 +30,24 @@ def counts(launch: Launch) -> str:
     grids = {buffer.name: marks[np.minimum(_times(buffer, launch.accesses), 10)] for buffer in launch.buffers}
     legend = "\n  (* more than 9 times)" * any("*" in grid for grid in grids.values())
     return f"How often `{launch.kernel}` touched each element:\n{_side_by_side(grids)}{legend}"
+
+
+def cells(record: Trace) -> list[dict[str, Any]]:
+    """For JSON: each launch's tensors as rows and columns, and the cells of these that each access touched."""
+    return [_cells(launch) for launch in record.launches[:_MOST_LAUNCHES]]
+
+
+def _cells(launch: Launch) -> dict[str, Any]:
+    accesses = []
+    for access in launch.accesses:
+        shape = (1, 1, *access.buffer.shape)
+        flat = np.ravel_multi_index(tuple(access.buffer.indices(access.offsets).T), access.buffer.shape or (1,))
+        shown = [cell for index in flat.tolist() if max(cell := divmod(index, shape[-1])) < _MOST_CELLS]
+        if shown:
+            where = {"program": access.program, "line": access.location and access.location.line}
+            accesses.append({**where, "kind": access.kind, "tensor": access.buffer.name, "cells": shown})
+    tensors = [{"name": buffer.name, "shape": buffer.shape} for buffer in launch.buffers]
+    return {"kernel": launch.kernel, "grid": launch.grid, "most": _MOST_CELLS, "tensors": tensors, "accesses": accesses}
 
 
 def _times(buffer: Layout, accesses: Iterable[Access]) -> np.ndarray:

@@ -11,6 +11,8 @@ import numpy as np
 
 from .verdict import Finding, Rejected, own_lines
 
+ANOTHER_FILE = "Your launcher runs a kernel from another file. Write the kernel in yours."
+
 _MOST_PRINTED = 2000  # characters; an endless loop may print too
 
 
@@ -46,3 +48,11 @@ def running(file: Path) -> Iterator[None]:
         place = own_lines(file, traceback.extract_tb(error.__traceback__))
         headline = f"Your code raised {type(error).__name__}: {str(error)[:1000]}".removesuffix(": ")
         raise Rejected(Finding.CRASH, f"{headline}\n{place}".strip()) from None
+
+
+def not_for_a_launcher(call: str, file: Path, stack: traceback.StackSummary) -> Rejected:
+    return Rejected(
+        Finding.RULE,
+        f"Your launcher calls PyTorch's {call}. It may allocate tensors and launch kernels: "
+        f"the kernels must do the work.\n{own_lines(file, stack)}",
+    )

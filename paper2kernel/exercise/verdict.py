@@ -2,9 +2,11 @@
 
 import linecache
 import traceback
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 
 class Finding(StrEnum):
@@ -28,6 +30,8 @@ class Finding(StrEnum):
 class Verdict:
     finding: Finding
     report: str
+    picture: list[dict[str, Any]] = field(default_factory=list, compare=False, repr=False)
+    """For a kernel, what each launch read and wrote on one input: see `picture.cells`."""
 
 
 class Rejected(Exception):
@@ -36,9 +40,18 @@ class Rejected(Exception):
     def __init__(self, finding: Finding, headline: str, *evidence: str) -> None:
         super().__init__(headline)
         self.finding, self.headline, self.evidence = finding, headline, list(evidence)
+        self.picture: Callable[[], list[dict[str, Any]]] = list  # most rejections are shrunk away, and never drawn
 
     def verdict(self) -> Verdict:
-        return Verdict(self.finding, "\n\n".join(filter(None, [self.headline, *self.evidence])))
+        return Verdict(self.finding, "\n\n".join(filter(None, [self.headline, *self.evidence])), self.picture())
+
+
+def out_of_time(allowed: str, place: str) -> Verdict:
+    report = (
+        f"Your answer was stopped: it may use {allowed}. "
+        "Look for a loop that never ends, or that does far more than the input needs."
+    )
+    return Verdict(Finding.ENDLESS, f"{report} It was here:\n{place}" if place else report)
 
 
 def quote(file: Path, line: int) -> str:

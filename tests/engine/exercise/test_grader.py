@@ -188,8 +188,9 @@ def test_a_kernel_is_graded_within_the_limits_of_the_child_process(write):
     assert verdict.finding == Finding.PASSED, verdict.report
 
 
-def test_without_triton_a_kernel_is_not_run(write, tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['triton'] = None\n")
+def test_without_triton_a_kernel_is_graded_on_numpy_alone(write, tmp_path, monkeypatch):
+    missing = "triton=None, torch=None, ml_dtypes=None, pydantic=None, rich=None, sympy=None, z3=None"
+    (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.modules.update({missing})\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    verdict = grade_in_child("scaled_add", write("scaled_add"))
-    assert verdict.finding == Finding.NOT_RUN and "need Triton" in verdict.report
+    verdict = grade_in_child("flash_backward", write("flash_backward"))
+    assert verdict.finding == Finding.PASSED and "Not compiled" in verdict.report, verdict.report

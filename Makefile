@@ -1,11 +1,12 @@
 # `make` checks every paper and builds the site. It needs only Python 3.11 or later, and installs the rest in .venv.
+# With npm as well, the site's exercises run in the page.
 PYTHON ?= python3
 PYTEST_ARGS ?=
 BIN := .venv/bin
 READY := .venv/.ready
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python
 
-.PHONY: all check site test lint lock install
+.PHONY: all check runtime site test lint lock install
 .NOTPARALLEL:
 
 all: check site
@@ -13,7 +14,11 @@ all: check site
 check: $(READY)
 	$(BIN)/paper2kernel check
 
-site: $(READY)
+# The site builds without it too.
+runtime: $(READY)
+	-$(BIN)/paper2kernel runtime
+
+site: runtime
 	$(BIN)/paper2kernel site
 
 # One thread for each worker: the workers already fill the cores.

@@ -36,6 +36,9 @@ extra:
 extra_css: [assets/site.css, assets/glossary.css]
 extra_javascript: [assets/compare.js, assets/scrolling.js, assets/glossary.js]
 
+hooks:
+  - !!python/name:paper2kernel.site.in_page.HOOK # runs exercises and theorems in the page
+
 plugins:
   - search:
       separator: '[\s\-,:;=*/+()\[\]]+|\.(?!\d)' # so that tl.cdiv(N, 4) holds the word cdiv

@@ -10,6 +10,13 @@ from .path import CHAPTERS
 _KINDS = {"numpy": "Write the numpy", "kernel": "Write the kernel", "proof": "Finish the proof"}
 
 
+_ELSEWHERE = (
+    '<p class="p2k-elsewhere">Solve these on <a href="index.html#on-the-command-line">the command line</a>. '
+    "An editor in the page needs JavaScript, and a copy of the site that was built with its runtime.</p>"
+)
+_SAVING = "<div data-answers></div>"
+
+
 def _kind(exercise: Exercise) -> str:
     return f"Find the bug ({exercise.task.kind})" if exercise.bug else _KINDS[exercise.task.kind]
 
@@ -32,8 +39,14 @@ def overview() -> str:
     for name, part in CHAPTERS.items():
         for exercise in part.exercises:
             heading = f"**{part.title}**" if exercise is part.exercises[0] else ""
-            rows.append(f"| {heading} | {_link(exercise, f'{name}.md')} | {_kind(exercise)} |")
+            link = _link(exercise, f"{name}.md") + f'{{ data-progress="{exercise.name}" }}'
+            rows.append(f"| {heading} | {link} | {_kind(exercise)} |")
     return "\n".join(rows)
+
+
+def saving() -> list[str]:
+    """The place of the button that saves all answers, and what is said where there can be none."""
+    return [_ELSEWHERE, _SAVING]
 
 
 def links(name: str) -> str:
@@ -43,22 +56,24 @@ def links(name: str) -> str:
 
 
 def _help(exercise: Exercise) -> list[str]:
-    hints = [_folded("tip", f"Hint {number}", hint) for number, hint in enumerate(exercise.hints, 1)]
+    hints = [_folded("tip p2k-hint", f"Hint {number}", hint) for number, hint in enumerate(exercise.hints, 1)]
     bug = [f"The bug: {exercise.bug.story}"] if exercise.bug else []
     mistakes = ["Mistakes that the grader catches:", "\n".join(f"- {mistake.story}" for mistake in exercise.mistakes)]
-    return [*hints, _folded("success", "Solution", *bug, _code(exercise.solution), *mistakes)]
+    return [*hints, _folded("success p2k-solution", "Solution", *bug, _code(exercise.solution), *mistakes)]
 
 
 def chapter(name: str) -> list[str]:
     """The body of docs/exercises/NAME.md."""
     part = CHAPTERS[name]
-    text = [f"These follow [the chapter](../{part.page}). See also [how to work on them](index.md)."]
+    text = [f"These follow [the chapter](../{part.page}). See also [how to work on them](index.md).", _ELSEWHERE]
     for exercise in part.exercises:
         text += [
             f"## {exercise.title} {{ #{exercise.name} }}",
-            f"**{_kind(exercise)}:** `paper2kernel exercise start {exercise.name}`",
+            f"**{_kind(exercise)}.** On the command line: `paper2kernel exercise start {exercise.name}`",
             exercise.statement,
-            _folded("note", "Starting point", _code(exercise.start), is_open=bool(exercise.bug)),
+            f'<div data-exercise="{exercise.name}" markdown>',
+            _folded("note p2k-start", "Starting point", _code(exercise.start), is_open=bool(exercise.bug)),
             _folded("tip", "Hints, then the solution", *_help(exercise)),
+            "</div>",
         ]
-    return text
+    return [*text, _SAVING]

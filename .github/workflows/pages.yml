@@ -22,6 +22,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - uses: actions/setup-node@v6 # `make` fetches the page's Python and editor with npm
+        with:
+          node-version: 22
       - id: pages
         uses: actions/configure-pages@v6
       - run: make

@@ -11,3 +11,4 @@ nav:
   - flash-forward.md
   - flash-backward.md
   - grader.md
+  - in-the-page.md

@@ -13,7 +13,7 @@ import typer
 from paper2kernel import workspace
 from paper2kernel.layout import signals
 
-from . import bench, check, exercise, init, new, simulate, site, trace, upgrade
+from . import bench, check, exercise, init, new, runtime, simulate, site, trace, upgrade
 
 app = typer.Typer(
     help="Carry a paper from its equations to a fast GPU kernel, with every link checked.",
@@ -23,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (check.check, site.site, bench.bench, trace.trace, new.new, init.init, upgrade.upgrade):
+for command in (check.check, site.site, runtime.runtime, bench.bench, trace.trace, new.new, init.init, upgrade.upgrade):
     app.command()(command)
 app.command(context_settings=simulate.SETTINGS)(simulate.simulate)
 app.add_typer(exercise.app, name="exercise")

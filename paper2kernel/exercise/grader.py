@@ -15,7 +15,7 @@ from typing import Any
 
 from . import advice
 from .catalogue import Exercise, Kernel, Numpy, without_statement
-from .running import keeping_output, running
+from .running import keeping_output, parse, running
 from .verdict import Finding, Rejected, Verdict, quote
 
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
@@ -78,22 +78,6 @@ def _judge(exercise: Exercise, tree: ast.Module, file: Path, compiled: bool | No
 
     answer, wanted = _load(exercise.name, tree, file), _load(exercise.name, parse(exercise.file), exercise.file)
     return Verdict(Finding.PASSED, proof_answers.judge(wanted, answer, file))
-
-
-def parse(file: Path) -> ast.Module:
-    """The file's syntax tree, or `Rejected`."""
-    try:
-        tree = ast.parse(file.read_bytes(), str(file))
-        compile(tree, str(file), "exec")  # finds what parsing does not, such as a `return` outside a function
-    except (SyntaxError, ValueError) as error:
-        text, line = getattr(error, "msg", error), getattr(error, "lineno", None)
-        if "decode" in str(text) or "null bytes" in str(text):
-            raise Rejected(Finding.SYNTAX, f"{file.name} is not UTF-8 text: save it as UTF-8.") from None
-        place = f"\n{quote(file, line)}" if line else ""
-        raise Rejected(Finding.SYNTAX, f"Python cannot read your file: {text}{place}") from None
-    except (RecursionError, MemoryError):
-        raise Rejected(Finding.SYNTAX, "Python cannot read your file: an expression in it is too long.") from None
-    return tree
 
 
 def _reached(tree: ast.Module, name: str) -> Iterator[ast.AST]:

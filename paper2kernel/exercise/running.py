@@ -1,5 +1,6 @@
 """Running a learner's code: what it prints is kept, and what it raises is explained in terms of their lines."""
 
+import ast
 import io
 import textwrap
 import traceback
@@ -9,11 +10,27 @@ from pathlib import Path
 
 import numpy as np
 
-from .verdict import Finding, Rejected, own_lines
+from .verdict import Finding, Rejected, own_lines, quote
 
 ANOTHER_FILE = "Your launcher runs a kernel from another file. Write the kernel in yours."
 
 _MOST_PRINTED = 2000  # characters; an endless loop may print too
+
+
+def parse(file: Path) -> ast.Module:
+    """The file's syntax tree, or `Rejected`."""
+    try:
+        tree = ast.parse(file.read_bytes(), str(file))
+        compile(tree, str(file), "exec")  # finds what parsing does not, such as a `return` outside a function
+    except (SyntaxError, ValueError) as error:
+        text, line = getattr(error, "msg", error), getattr(error, "lineno", None)
+        if "decode" in str(text) or "null bytes" in str(text):
+            raise Rejected(Finding.SYNTAX, f"{file.name} is not UTF-8 text: save it as UTF-8.") from None
+        place = f"\n{quote(file, line)}" if line else ""
+        raise Rejected(Finding.SYNTAX, f"Python cannot read your file: {text}{place}") from None
+    except (RecursionError, MemoryError):
+        raise Rejected(Finding.SYNTAX, "Python cannot read your file: an expression in it is too long.") from None
+    return tree
 
 
 class _Printed(io.StringIO):

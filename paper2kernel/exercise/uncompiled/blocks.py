@@ -155,7 +155,10 @@ def promoted(*operands: Any, dividing: bool = False) -> list[Block]:
 
 _COMPARISONS = {operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne}
 _ON_BITS = {operator.and_, operator.or_, operator.xor, operator.lshift, operator.rshift, operator.floordiv}
-_TOWARDS_ZERO = {operator.floordiv: INTEGER_OPERATIONS["arith.divsi"], operator.mod: np.fmod}
+_TOWARDS_ZERO: dict[Any, Callable[..., Any]] = {
+    operator.floordiv: INTEGER_OPERATIONS["arith.divsi"],
+    operator.mod: np.fmod,
+}
 
 
 def binary(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:

@@ -35,7 +35,7 @@ from .program import current, lacking
 PropagateNan = Enum("PropagateNan", "NONE ALL")
 
 _FLOATS = Floats()
-_FOLDS = {
+_FOLDS: dict[str, Callable[..., Any]] = {
     "sum": _FLOATS.reduction("add", None),
     "max": _FLOATS.reduction("max", None),
     "min": np.fmin.reduce,
@@ -89,11 +89,15 @@ def _listed(sizes: tuple[Any, ...]) -> tuple[Any, ...]:
     return sizes[0] if len(sizes) == 1 and isinstance(sizes[0], tuple) else sizes
 
 
+def _reshaped(x: np.ndarray, shape: Shape) -> np.ndarray:
+    return x.reshape(shape)
+
+
 def reshape(input: Block, *shape: Any, can_reorder: bool = False) -> Block:
     new = valid(_listed(shape))
     if math.prod(new) != math.prod(input.shape):
         raise ValueError("reshape() cannot change total number of elements in tensor")
-    return apply(np.ndarray.reshape if input.shape else np.reshape, input, new, dtype=input.dtype, shape=new)
+    return apply(_reshaped, input, new, dtype=input.dtype, shape=new)
 
 
 def ravel(x: Block, can_reorder: bool = False) -> Block:
@@ -263,7 +267,19 @@ def static_assert(cond: bool, msg: str = "") -> None:
         raise AssertionError(f"static_assert failed: {msg}")
 
 
-_OWN = [program_id, num_programs, arange, full, zeros, zeros_like, reshape, ravel, expand_dims, broadcast_to, permute]
+_OWN: list[Callable[..., Any]] = [
+    program_id,
+    num_programs,
+    arange,
+    full,
+    zeros,
+    zeros_like,
+    reshape,
+    ravel,
+    expand_dims,
+    broadcast_to,
+    permute,
+]
 _OWN += [trans, maximum, minimum, where, cumsum, softmax, sigmoid, dot, cdiv, device_print, static_assert]
 MATHEMATICAL = ("exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sin", "cos", "erf", "floor", "ceil")
 

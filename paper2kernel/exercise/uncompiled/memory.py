@@ -133,4 +133,8 @@ def _atomic(name: str) -> Callable[..., Block]:
     return atomic
 
 
-ACCESSES = {"load": load, "store": store, **{f"atomic_{name}": _atomic(name) for name in _ATOMICS}}
+ACCESSES: dict[str, Callable[..., Any]] = {
+    "load": load,
+    "store": store,
+    **{f"atomic_{name}": _atomic(name) for name in _ATOMICS},
+}

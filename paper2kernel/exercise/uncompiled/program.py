@@ -112,7 +112,7 @@ class Program:
 
     def function(self, parameters: list[str]) -> Callable[..., None]:
         """What runs one program of a launch, given `memory` and the parameters."""
-        reads = defaultdict(list)
+        reads: dict[str, list[str]] = defaultdict(list)
         for _, variable, text in self._lines:
             reads[variable] += _VARIABLE.findall(text)
         needed, pending = set(), [""]

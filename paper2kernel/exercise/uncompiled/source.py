@@ -25,7 +25,9 @@ class Source:
         self.enclosed = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         nodes = ast.walk(ast.parse("".join(linecache.getlines(self.file))))
         definitions = (node for node in nodes if isinstance(node, ast.FunctionDef))
-        self.tree = next(f for f in definitions if [*f.decorator_list, f][0].lineno == code.co_firstlineno)
+        self.tree = next(
+            f for f in definitions if code.co_firstlineno in (f.lineno, *(d.lineno for d in f.decorator_list))
+        )
         annotated = (parameter for parameter in ast.walk(self.tree.args) if isinstance(parameter, ast.arg))
         self.constants = {p.arg for p in annotated if p.annotation and "constexpr" in ast.unparse(p.annotation)}
 

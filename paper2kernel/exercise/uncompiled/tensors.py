@@ -243,7 +243,7 @@ def _filled(value: Any, *size: Any, **options: Any) -> Tensor:
 
 
 _FILLS = {"empty": None, "zeros": 0, "ones": 1}
-_TRIALS = {
+_TRIALS: dict[str, Callable[..., Any]] = {
     "tensor": np.array,
     "arange": np.arange,
     "rand": lambda *size: np.random.default_rng(0).random(_sizes(size)),

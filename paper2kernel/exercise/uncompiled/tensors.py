@@ -216,7 +216,7 @@ def full(size: Any, fill_value: Any, *, dtype: Any = None, device: Any = None) -
 def full_like(input: Tensor, fill_value: Any, *, dtype: Any = None, device: Any = None) -> Tensor:
     """As in PyTorch, it keeps the order of the strides, and the strides themselves if they leave no gaps."""
     shape, strides = input.shape, input.stride()
-    dense = _dense(shape, sorted(range(input.ndim), key=lambda axis: (strides[axis], -axis)))
+    dense = _dense(shape, sorted(range(input.ndim), key=lambda axis: (strides[axis] or np.inf, -axis)))
     has_no_gaps = all(size == 1 or a == b for size, a, b in zip(shape, dense, strides, strict=True))
     return _allocated(shape, strides if has_no_gaps else dense, fill_value, dtype or input.dtype, device)
 

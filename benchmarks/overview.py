@@ -7,7 +7,7 @@ from paper2kernel.bench import records
 from .tables import fastest_peer, markdown
 
 _FORWARD, _BACKWARD = {"pass": "forward"}, {"pass": "backward"}
-Kind = tuple[str, str, str, dict[str, object]]  # its name, the section that shows it, its suite, its shapes
+Kind = tuple[str, str, str, dict[str, str]]  # its name, the section that shows it, its suite, its shapes
 
 KINDS: list[Kind] = [
     ("Models' calls, forward", "#attention-as-models-call-it", "attention_models", _FORWARD),

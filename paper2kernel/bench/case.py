@@ -84,12 +84,15 @@ def host_seconds(call: Call) -> float:
 
 
 def extra_bytes(call: Call) -> float:
-    """The peak of GPU memory during a call, beyond its inputs and what it returns."""
+    """The peak of GPU memory during a call, beyond its inputs and what it returns.
+
+    It counts the bytes asked for. The allocator may hand out a block that is up to 1 MiB larger, if it has one spare.
+    """
     torch.cuda.reset_peak_memory_stats()
     result = call()
-    extra = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+    counts = torch.cuda.memory_stats()
     del result
-    return extra
+    return int(counts["requested_bytes.all.peak"] - counts["requested_bytes.all.current"])
 
 
 METERS: dict[Unit, Meter] = {"gpu_seconds": gpu_seconds, "host_seconds": host_seconds, "bytes": extra_bytes}

@@ -73,5 +73,6 @@ CHANGES = {
 
 MAY_BE_REFUSED = {  # and a part of the message. Which models have code of their own depends on the release.
     "deepseek_v32": "keys selected by index",
+    "inkling2_text": "the argument sinks",  # it has one for each token, and ours are for each head
     **dict.fromkeys(["falcon", "gptj", "gpt_neo", "data2vec-vision"], "has attention code of its own"),
 }

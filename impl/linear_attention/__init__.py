@@ -1,0 +1,1 @@
+"""Linear attention: the reference. Its kernels are in `impl/recurrence/`."""

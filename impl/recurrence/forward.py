@@ -1,0 +1,102 @@
+"""The forward pass: a walk over the chunks, with the state on chip.
+
+Each channel of the values has its own column of the state, so a program takes BV channels of one head. It holds
+every matrix transposed. Then what it has just computed is always the left factor of the next product, which the tensor
+cores take straight from registers, and the right factor is always a tile that could be fetched ahead.
+"""
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from ..attention.matrices import Strided, load_tile, matmul, store_tile, strided
+from ..launch import launch
+from .chunks import Chunks, first_slot, prepare, square, vector
+from .layout import (
+    Inputs,
+    Sizes,
+    by_head,
+    columns_from,
+    empty_state,
+    empty_states,
+    grid,
+    key_rows,
+    locate,
+    sizes_of,
+    state_at,
+    transposed,
+    value_rows,
+)
+from .tiles import Plan, choose_plan, launch_options
+
+
+@triton.jit
+def forward_kernel(
+    Q: Strided,
+    K: Strided,
+    V: Strided,
+    Initial: Strided,
+    O: Strided,
+    Final: Strided,
+    States: Strided,
+    D: Strided,
+    chunks: Chunks,
+    sizes: Sizes,
+    scale: tl.tensor,
+    C: tl.constexpr,
+    BK: tl.constexpr,
+    BV: tl.constexpr,
+) -> None:
+    """Writes O and the final state; or, for the backward pass, the state that enters each chunk, and D."""
+    b, h, task = locate(sizes, tl.cdiv(V.width, BV))
+    channel = task * BV
+    keys, values = key_rows(K, sizes, b, h), columns_from(value_rows(V, sizes, b, h), channel)
+    sT = tl.zeros([BV, BK], tl.float32)
+    if Initial is not None:
+        sT = load_tile(state_at(Initial, b, h, 0, V.width), channel, BV, BK).to(tl.float32)
+
+    for n in range(tl.cdiv(sizes.T, C)):
+        slot = first_slot(sizes, b, h, n, C)
+        gamma, rho = tl.load(vector(chunks.gamma, slot, C))[None, :], tl.load(vector(chunks.rho, slot, C))[None, :]
+        gamma_C = tl.load(chunks.gamma + slot + C - 1)
+        k = load_tile(keys, n * C, C, BK)
+        dT = load_tile(values, n * C, C, BV).T  # [BV, C]: what each token writes. In linear attention, D = V.
+        if States is not None:
+            store_tile(state_at(States, b, h, n, V.width), channel, sT)
+        if chunks.X is not None:  # D = X β (V − γ K S)
+            rT = tl.load(vector(chunks.beta, slot, C))[None, :] * (dT - gamma * matmul(sT, k.T))
+            dT = matmul(rT, tl.load(square(chunks.X, slot, C)).T)
+        if D is not None:
+            store_tile(columns_from(value_rows(D, sizes, b, h), channel), n * C, dT.to(k.dtype).T)
+        if O is not None:  # O = γ Q S + P D
+            q = load_tile(key_rows(Q, sizes, b, h), n * C, C, BK)
+            oT = matmul(dT, tl.load(square(chunks.P, slot, C)).T, scale * gamma * matmul(sT, q.T))
+            store_tile(columns_from(value_rows(O, sizes, b, h), channel), n * C, oT.to(k.dtype).T)
+        sT = matmul(dT * rho, k, gamma_C * sT)  # S' = γ_C S + (ρ K)ᵀ D
+
+    if Final is not None:
+        store_tile(state_at(Final, b, h, 0, V.width), channel, sT)
+
+
+def forward(x: Inputs, plan: Plan | None = None) -> tuple[Tensor, Tensor]:
+    """The output, and the final state in fp32."""
+    plan = plan or choose_plan(x.k)
+    return outputs(x, prepare(x, plan), plan)
+
+
+def outputs(x: Inputs, chunks: Chunks, plan: Plan) -> tuple[Tensor, Tensor]:
+    o, final = x.v.new_empty(x.v.shape), empty_state(x.k, x.v)
+    _walk(x, (*by_head(o), transposed(final), None, None), chunks, launch_options(plan, plan.outputs, x.k))
+    return o, final
+
+
+def states(x: Inputs, chunks: Chunks, plan: Plan) -> tuple[Tensor, Tensor]:
+    """The state that enters each chunk, and D."""
+    S, d = empty_states(x, plan.C), None if x.beta is None else x.v.new_empty(x.v.shape)
+    _walk(x, (None, None, strided(S), *by_head(d)), chunks, launch_options(plan, plan.states, x.k))
+    return S, x.v if d is None else d
+
+
+def _walk(x: Inputs, results: tuple[Strided | None, ...], chunks: Chunks, options: dict[str, int]) -> None:
+    arguments = *by_head(x.q, x.k, x.v), transposed(x.state), *results, chunks, sizes_of(x), x.scale
+    launch(forward_kernel, grid(x, triton.cdiv(x.v.shape[3], options["BV"])), *arguments, **options)

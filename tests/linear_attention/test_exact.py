@@ -1,0 +1,29 @@
+"""The kernels on unknowns: equal to the reference for all real inputs at small shapes."""
+
+import pytest
+
+from paper2kernel.simulator import verify
+from paper2kernel.workspace.impl.linear_attention import reference
+from paper2kernel.workspace.impl.recurrence.tiles import uniform
+from paper2kernel.workspace.tests.linear_attention import forms
+
+FORWARD, BACKWARD = forms.forward_formula(reference.recurrent), forms.backward_formula(reference.quadratic_backward)
+
+
+@pytest.mark.claim("linear_attention.kernel", "linear_attention.chunkwise", kind="kernel")
+@pytest.mark.parametrize(
+    ("C", "sizes"), [(2, {"T": 5, "K": 1, "V": 3}), (4, {"T": 3, "K": 2, "V": 1, "batch": 2, "group": 2})]
+)
+def test_the_forward_kernels_are_the_recurrence(C, sizes):
+    forms.require(verify(forms.chunkwise_kernels(uniform(C, 2)), FORWARD, *forms.unknowns(**sizes, delta=False)))
+
+
+@pytest.mark.claim("linear_attention.decoding", kind="kernel")
+def test_the_decoding_kernel_is_the_recurrence():
+    forms.require(verify(forms.steps_kernel(2), FORWARD, *forms.unknowns(2, 3, 3, group=2, delta=False)))
+
+
+@pytest.mark.claim("linear_attention.kernel", "linear_attention.gradients", kind="kernel")
+def test_the_backward_kernels_are_the_gradients():
+    inputs = forms.unknowns(3, 2, 2, delta=False, gradients=True)
+    forms.require(verify(forms.backward_kernels(uniform(2, 1)), BACKWARD, *inputs))

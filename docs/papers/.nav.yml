@@ -7,3 +7,5 @@ nav:
   - flash_decoding
   - { glob: ring_attention/, ignore_no_matches: true }
   - flash_attention_3
+  - linear_attention
+  - gated_delta_rule

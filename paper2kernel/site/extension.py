@@ -19,7 +19,7 @@ from markdown.preprocessors import Preprocessor
 
 from paper2kernel import workspace
 
-from . import call, claims, compare, edits, errata, glossary, graph, source, theorems
+from . import call, claims, compare, edits, errata, glossary, graph, source, theorems, typed
 from .maths import mathml
 from .page import Build, Page, SiteError, choose
 from .syntax import Directive, split
@@ -118,7 +118,8 @@ def _expand(page: Page, lines: list[str]) -> list[str]:
 
 class _Directives(Preprocessor):
     def run(self, lines: list[str]) -> list[str]:
-        return _expand(_current_page(self.md), lines)
+        page = _current_page(self.md)
+        return typed.link_names(page, "\n".join(_expand(page, lines))).split("\n")
 
 
 class _Maths(InlineProcessor):

@@ -37,7 +37,7 @@ class _Listing:
         for number in row.numbers:
             tokens = self.page.build.once(Sources).tokens(self.file, number)
             tokens = [token for token in tokens if token[2].strip() or token[0]]
-            if len(tokens) > 1 and _FOR_TOOLS.fullmatch(tokens[-1][2]):
+            if self.file.path and len(tokens) > 1 and _FOR_TOOLS.fullmatch(tokens[-1][2]):
                 tokens.pop()
             if tokens and not tokens[0][0]:  # the indentation may be part of a docstring's token
                 tokens[0] = (0, tokens[0][1], tokens[0][2].lstrip())
@@ -95,7 +95,8 @@ class _Listing:
         entries = ""
         for target, address in self.elsewhere.items():
             entries += f'<dt><a href="{address}"><code>{escape(signature(target))}</code></a></dt>'
-            entries += f"<dd>{escape(text)}</dd>" if (text := purpose(target)) else ""
+            text = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(purpose(target)))
+            entries += text and f"<dd>{text}</dd>"
         count = len(self.elsewhere)
         summary = f"<summary>{count} name{'s' * (count > 1)} defined elsewhere</summary>"
         return entries and f'<details class="p2k-names" data-search-exclude>{summary}<dl>{entries}</dl></details>'
@@ -134,7 +135,7 @@ def purpose(definition: Definition) -> str:
         text = ast.get_docstring(node)
     elif isinstance(body := getattr(definition.scope.node, "body", None), list) and node in body[:-1]:
         text = ast.get_docstring(ast.Module([body[body.index(node) + 1]], []))
-    return " ".join((text or "").partition("\n\n")[0].replace("`", "").split())
+    return " ".join((text or "").partition("\n\n")[0].split())
 
 
 def _complain(page: Page, file: File, lost: Sequence[str]) -> None:

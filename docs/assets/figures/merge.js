@@ -75,8 +75,11 @@
   /** A long number gets a line to itself, and then smaller type. A digit is at most 0.64 em wide. */
   function cardSize() {
     const share = 0.94 / blocks.length;
-    const longest = Math.max(...nodes.flatMap((node) => [exact(node.m).length, brief(node.d).length]));
-    const isTall = (longest + 2) * 0.64 * 12 > Math.min(share * PHONE, 110) - 4;
+    const [m, d] = [(node) => exact(node.m), (node) => brief(node.d)].map((text) =>
+      Math.max(...nodes.map((node) => text(node).length)),
+    );
+    const longest = Math.max(m, d);
+    const isTall = Math.max(m + 2.5, d + 1.3) * 0.64 * 12 > Math.min(share * PHONE, 110) - 4;
     const font = `min(12px, (min(${100 * share}cqw, 5.5rem) - 5px) / ${0.64 * longest})`;
     return { height: LINE * (isTall ? 5 : 3) + 6, style: `width: ${100 * share}%; --digits: ${font}`, isTall };
   }

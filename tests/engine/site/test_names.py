@@ -135,6 +135,14 @@ def test_a_name_of_tritons_leads_to_its_entry_in_the_glossary(impl, small):
     assert re.findall(r'glossary.html#([\w-]+)">(\w+)', render("@@ code impl/user.py")) == [("tl-load", "load")]
 
 
+def test_a_typed_example_keeps_its_text_and_links_what_it_imports(impl):
+    code = "from paper2kernel.workspace.impl.parts import halves\n\nfor a in halves(undefined):\n    a.stop < '$x$'\n"
+    html = render(f"Before.\n```python\n{code}```\nAfter.")
+    assert text_of(html.partition("<pre>")[2].partition("</pre>")[0]) == code
+    assert re.findall(r'#L\d+" title="[^"]*">(\w+)', html) == ["halves", "halves", "stop"]
+    assert "<a " not in render(f"````text\n```python\n{code}```\n````")
+
+
 LOST = [
     ("def f(): return gone()", "gone"),
     ("from .parts import gone\ndef f(): return gone()", "gone"),

@@ -44,6 +44,15 @@ def test_zensical_builds_the_same_pages(site, tmp_path):
         assert content(tmp_path / "site" / page.relative_to(site)) == content(page), page
 
 
+def test_a_second_build_by_zensical_keeps_the_pages_that_links_lead_to(small):
+    (small / "impl/demo.py").write_text("LIMIT = 3\n")
+    (small / "docs/index.md").write_text("# Home\n\n@@ code impl/demo.py\n\n@@ claims demo\n")
+    for _ in range(2):
+        assert zensical(small).returncode == 0
+        assert (small / "site/source/impl/demo.py.html").is_file()
+        assert (small / "site/evidence/demo.first.html").is_file()
+
+
 def test_a_bad_directive_stops_zensical_too(small):
     (small / "docs/index.md").write_text("# Home\n\n@@ claims dem\n")
     run = zensical(small)

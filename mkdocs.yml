@@ -32,6 +32,7 @@ theme:
 
 extra:
   generator: false
+  run: !!python/name:paper2kernel.site.page.RUN # differs each time, so that Zensical reuses no page
   polyfills: [assets/iframe-worker.js]
 extra_css: [assets/site.css, assets/glossary.css]
 extra_javascript: [assets/compare.js, assets/scrolling.js, assets/glossary.js]

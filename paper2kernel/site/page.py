@@ -14,6 +14,9 @@ from mkdocs.exceptions import BuildError
 
 T = TypeVar("T")
 
+RUN = str(time.time())
+"""mkdocs.yml holds this to empty Zensical's cache, which knows nothing of the files that we read and write."""
+
 
 class SiteError(BuildError):
     """The site cannot be built. The message names the cause and the cure, and MkDocs prints it without a traceback."""

@@ -40,6 +40,10 @@ def anchors(path):
         return set(re.findall(r'\bid="?([^">]*)', file.read()))
 
 
+def page_with_most(site, html):
+    return max(sorted(site.glob("papers/**/*.html")), key=lambda page: page.read_text().count(html))
+
+
 def leads_somewhere(link):
     url = urlsplit(link)
     try:
@@ -106,21 +110,23 @@ def test_lines_and_symbols_light_up_together_by_keyboard_and_pointer(site, tab):
 @pytest.mark.parametrize("width", [390, 1300])
 def test_pointing_at_an_equation_shows_all_its_lines_on_the_screen(site, browser, width):
     tab = browser.new_page(viewport={"width": width, "height": 700})
-    tab.goto((site / "papers/flash_attention/backward.html").as_uri())
-    view = tab.locator(".p2k-compare").last
+    tab.goto(page_with_most(site, 'data-rows="').as_uri())
+    view, panels = tab.locator(".p2k-compare").last, 0
     for equation in view.locator(".p2k-equations > div").all():
         equation.hover()
         tied = view.locator(f".p2k-line[data-rows~='{equation.get_attribute('data-rows')}']")
         lit = view.locator(".p2k-line.p2k-lit")
         assert set(map(str.strip, lit.all_text_contents())) == set(map(str.strip, tied.all_text_contents()))
         assert all(lit.evaluate_all(f"lines => lines.map({ON_SCREEN})"))
+        panels += view.locator(".p2k-peek").is_visible()
+    assert panels or width > 390
     tab.mouse.move(0, 0)
     assert not tab.locator(".p2k-lit").count()
     tab.close()
 
 
 def test_a_name_leads_to_its_definition_and_on_from_there(site, tab):
-    tab.goto((site / "papers/flash_attention/variants.html").as_uri())
+    tab.goto(page_with_most(site, ">pending_gain</a>").as_uri())
     name = tab.locator(".p2k-line a", has_text=re.compile("^pending_gain$")).first
     assert name.get_attribute("title").startswith("def pending_gain(problem: Problem)")
     name.click()

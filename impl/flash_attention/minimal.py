@@ -53,7 +53,8 @@ def forward_kernel(
 
 @triton.jit
 def dq_kernel(
-    Q: tl.tensor, K: tl.tensor, V: tl.tensor, O: tl.tensor, LSE: tl.tensor, dO: tl.tensor, D: tl.tensor, dQ: tl.tensor,
+    Q: tl.tensor, K: tl.tensor, V: tl.tensor, O: tl.tensor, LSE: tl.tensor,
+    dO: tl.tensor, D: tl.tensor, dQ: tl.tensor,
     tau: tl.tensor, N: tl.tensor, d: tl.constexpr, Br: tl.constexpr, Bc: tl.constexpr, CAUSAL: tl.constexpr,
 ) -> None:  # fmt: skip
     """D and dQ, for Br queries of one head."""
@@ -92,7 +93,8 @@ def dq_kernel(
 
 @triton.jit
 def dkdv_kernel(
-    Q: tl.tensor, K: tl.tensor, V: tl.tensor, LSE: tl.tensor, dO: tl.tensor, D: tl.tensor, dK: tl.tensor, dV: tl.tensor,
+    Q: tl.tensor, K: tl.tensor, V: tl.tensor, LSE: tl.tensor,
+    dO: tl.tensor, D: tl.tensor, dK: tl.tensor, dV: tl.tensor,
     tau: tl.tensor, N: tl.tensor, d: tl.constexpr, Br: tl.constexpr, Bc: tl.constexpr, CAUSAL: tl.constexpr,
 ) -> None:  # fmt: skip
     """dK and dV, for Bc keys of one head."""
@@ -149,7 +151,7 @@ def backward(
     D = torch.empty_like(LSE)
     dQ, dK, dV = torch.empty_like(Q), torch.empty_like(K), torch.empty_like(V)
     settings = tau, N, d, Br, Bc, causal
-    # Triton keeps 3 rounds' tiles on the chip unless told otherwise, and at d = 128 some GPUs have room for only 2.
+    # By default the chip holds tiles for 3 rounds. At d = 128, some GPUs have room for only 2.
     dq_kernel[triton.cdiv(N, Br), batch * heads](Q, K, V, O, LSE, dO, D, dQ, *settings, num_stages=2)
     dkdv_kernel[triton.cdiv(N, Bc), batch * heads](Q, K, V, LSE, dO, D, dK, dV, *settings, num_stages=2)
     return dQ, dK, dV

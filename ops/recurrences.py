@@ -88,8 +88,9 @@ def _checked(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor,
         raise ValueError(
             f"value must have key's batch and length, {tuple(key.shape[:2])}, not {tuple(value.shape[:2])}"
         )
-    if value.shape[2] % key.shape[2] if key.shape[2] else value.shape[2]:
-        raise ValueError(f"value's number of heads must be a multiple of key's, {key.shape[2]}, not {value.shape[2]}")
+    heads, key_heads = value.shape[2], key.shape[2]
+    if heads != key_heads and not (0 < key_heads < heads and heads % key_heads == 0):
+        raise ValueError(f"value's number of heads must be a multiple of key's, {key_heads}, not {heads}")
     return query, key, value
 
 

@@ -19,8 +19,9 @@ class Chunks(NamedTuple):
     gamma: Any  # γ: the decay from the chunk's start to this token, with its own α
     rho: Any  # ρ: the decay from this token to the chunk's end, without its own α
     P: Any  # scale · Q Kᵀ ⊙ Γ
-    beta: Any  # β, for the delta rule
-    X: Any  # (I + strict(β Γ ⊙ K Kᵀ))⁻¹, for the delta rule
+    Xbeta: Any = None  # for the delta rule: X β, where X = (I + strict(β Γ ⊙ K Kᵀ))⁻¹
+    X: Any = None  # for its backward pass
+    beta: Any = None  # likewise
 
 
 @triton.jit
@@ -33,6 +34,12 @@ def first_slot(sizes: Sizes, b: tl.tensor, h: tl.tensor, n: tl.tensor, C: tl.con
 def vector(Array: tl.tensor, slot: tl.tensor, C: tl.constexpr) -> tl.tensor:
     """The addresses of a chunk's C numbers."""
     return Array + slot + tl.arange(0, C)
+
+
+@triton.jit
+def load_row(Array: tl.tensor, slot: tl.tensor, C: tl.constexpr) -> tl.tensor:
+    """A chunk's C numbers, as a row: it scales the columns of a transposed tile."""
+    return tl.load(vector(Array, slot, C))[None, :]
 
 
 @triton.jit
@@ -67,25 +74,28 @@ def prepare_kernel(
     """One program for each chunk of each head."""
     b, h, n = locate(sizes, tl.cdiv(sizes.T, C))
     slot, tokens = first_slot(sizes, b, h, n, C), n * C + tl.arange(0, C)
-    below = tl.arange(0, C)[:, None] > tl.arange(0, C)[None, :]
+    i, j = tl.arange(0, C)[:, None], tl.arange(0, C)[None, :]
     log_alpha = load_column(value_rows(LogDecay, sizes, b, h), tokens).to(tl.float32)  # [C]
     q = load_tile(key_rows(Q, sizes, b, h), n * C, C, BK)
     k = load_tile(key_rows(K, sizes, b, h), n * C, C, BK)
 
     tl.store(vector(chunks.gamma, slot, C), tl.exp(tl.cumsum(log_alpha, axis=0)))
-    tl.store(vector(chunks.rho, slot, C), tl.exp(tl.sum(tl.where(below, log_alpha[:, None], 0.0), axis=0)))
     Gamma = decay_mask(log_alpha)  # [C, C]
+    tl.store(vector(chunks.rho, slot, C), tl.sum(tl.where(i == C - 1, Gamma, 0.0), axis=0))  # its last row
     tl.store(square(chunks.P, slot, C), scale * matmul(q, k.T) * Gamma)
     if Beta is not None:
         beta = load_column(value_rows(Beta, sizes, b, h), tokens).to(tl.float32)
-        A = tl.where(below, beta[:, None] * Gamma * matmul(k, k.T), 0.0)
+        A = tl.where(i > j, matmul(k, k.T) * Gamma * beta[:, None], 0.0)
         if k.dtype != tl.float32:
             A = A.to(tl.float16)  # its entries are near 1 at most, and fp16 has three more bits than bf16
-        tl.store(vector(chunks.beta, slot, C), beta)
-        tl.store(square(chunks.X, slot, C), unit_lower_inverse(A))
+        X = unit_lower_inverse(A)
+        tl.store(square(chunks.Xbeta, slot, C), X * beta[None, :])
+        if chunks.X is not None:
+            tl.store(square(chunks.X, slot, C), X)
+            tl.store(vector(chunks.beta, slot, C), beta)
 
 
-def prepare(x: Inputs, plan: Plan) -> Chunks:
+def prepare(x: Inputs, plan: Plan, *, for_backward: bool = False) -> Chunks:
     B, T, heads, _ = x.v.shape
     count = triton.cdiv(T, plan.C)
 
@@ -95,8 +105,9 @@ def prepare(x: Inputs, plan: Plan) -> Chunks:
     def squares() -> torch.Tensor:
         return x.v.new_empty((B, heads, count, plan.C, plan.C))
 
-    of_delta_rule = (None, None) if x.beta is None else (vectors(), squares())
-    chunks = Chunks(vectors(), vectors(), squares(), *of_delta_rule)
+    chunks = Chunks(vectors(), vectors(), squares(), None if x.beta is None else squares())
+    if for_backward and x.beta is not None:
+        chunks = chunks._replace(X=squares(), beta=vectors())
     arguments = *by_head(x.q, x.k, x.log_decay, x.beta), chunks, sizes_of(x), x.scale
     launch(prepare_kernel, grid(x, count), *arguments, **launch_options(plan, plan.prepare, x.k))
     return chunks

@@ -9,9 +9,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..attention.matrices import Strided, load_tile, matmul, store_tile, strided
+from ..attention.matrices import Strided, load_tile, matmul, store_tile
 from ..launch import launch
-from .chunks import Chunks, first_slot, prepare, square, vector
+from .chunks import Chunks, first_slot, load_row, prepare, square
 from .layout import (
     Inputs,
     Sizes,
@@ -19,6 +19,7 @@ from .layout import (
     columns_from,
     empty_state,
     empty_states,
+    fixed,
     grid,
     key_rows,
     locate,
@@ -46,6 +47,7 @@ def forward_kernel(
     C: tl.constexpr,
     BK: tl.constexpr,
     BV: tl.constexpr,
+    STAGES: tl.constexpr,
 ) -> None:
     """Writes O and the final state; or, for the backward pass, the state that enters each chunk, and D."""
     b, h, task = locate(sizes, tl.cdiv(V.width, BV))
@@ -55,24 +57,23 @@ def forward_kernel(
     if Initial is not None:
         sT = load_tile(state_at(Initial, b, h, 0, V.width), channel, BV, BK).to(tl.float32)
 
-    for n in range(tl.cdiv(sizes.T, C)):
+    for n in tl.range(tl.cdiv(sizes.T, C), num_stages=STAGES):  # named here, the stages fetch every load ahead
         slot = first_slot(sizes, b, h, n, C)
-        gamma, rho = tl.load(vector(chunks.gamma, slot, C))[None, :], tl.load(vector(chunks.rho, slot, C))[None, :]
-        gamma_C = tl.load(chunks.gamma + slot + C - 1)
+        gamma_C, gamma = tl.load(chunks.gamma + slot + C - 1), load_row(chunks.gamma, slot, C)
         k = load_tile(keys, n * C, C, BK)
         dT = load_tile(values, n * C, C, BV).T  # [BV, C]: what each token writes. In linear attention, D = V.
         if States is not None:
-            store_tile(state_at(States, b, h, n, V.width), channel, sT)
-        if chunks.X is not None:  # D = X β (V − γ K S)
-            rT = tl.load(vector(chunks.beta, slot, C))[None, :] * (dT - gamma * matmul(sT, k.T))
-            dT = matmul(rT, tl.load(square(chunks.X, slot, C)).T)
+            store_tile(state_at(States, b, h, n, V.width), channel, sT.to(k.dtype))
+        if chunks.Xbeta is not None:  # D = X β V − X β (γ K S)
+            XbetaT = tl.load(square(chunks.Xbeta, slot, C)).T
+            dT = matmul(-gamma * matmul(sT, k.T), XbetaT, matmul(dT, XbetaT))
         if D is not None:
             store_tile(columns_from(value_rows(D, sizes, b, h), channel), n * C, dT.to(k.dtype).T)
         if O is not None:  # O = γ Q S + P D
             q = load_tile(key_rows(Q, sizes, b, h), n * C, C, BK)
             oT = matmul(dT, tl.load(square(chunks.P, slot, C)).T, scale * gamma * matmul(sT, q.T))
             store_tile(columns_from(value_rows(O, sizes, b, h), channel), n * C, oT.to(k.dtype).T)
-        sT = matmul(dT * rho, k, gamma_C * sT)  # S' = γ_C S + (ρ K)ᵀ D
+        sT = matmul(dT * load_row(chunks.rho, slot, C), k, gamma_C * sT)  # S' = γ_C S + (ρ K)ᵀ D
 
     if Final is not None:
         store_tile(state_at(Final, b, h, 0, V.width), channel, sT)
@@ -93,10 +94,16 @@ def outputs(x: Inputs, chunks: Chunks, plan: Plan) -> tuple[Tensor, Tensor]:
 def states(x: Inputs, chunks: Chunks, plan: Plan) -> tuple[Tensor, Tensor]:
     """The state that enters each chunk, and D."""
     S, d = empty_states(x, plan.C), None if x.beta is None else x.v.new_empty(x.v.shape)
-    _walk(x, (None, None, strided(S), *by_head(d)), chunks, launch_options(plan, plan.states, x.k))
+    _walk(x, (None, None, fixed(S), *by_head(d)), chunks, launch_options(plan, plan.states, x.k))
     return S, x.v if d is None else d
 
 
 def _walk(x: Inputs, results: tuple[Strided | None, ...], chunks: Chunks, options: dict[str, int]) -> None:
     arguments = *by_head(x.q, x.k, x.v), transposed(x.state), *results, chunks, sizes_of(x), x.scale
-    launch(forward_kernel, grid(x, triton.cdiv(x.v.shape[3], options["BV"])), *arguments, **options)
+    launch(
+        forward_kernel,
+        grid(x, triton.cdiv(x.v.shape[3], options["BV"])),
+        *arguments,
+        STAGES=options["num_stages"],
+        **options,
+    )

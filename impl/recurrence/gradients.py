@@ -4,10 +4,10 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..attention.matrices import Matrix, Strided, load_column, load_tile, matmul, store_column, store_tile, strided
+from ..attention.matrices import Matrix, Strided, load_column, load_tile, matmul, store_column, store_tile
 from ..launch import launch
 from .chunks import Chunks, decay_mask, first_slot, vector
-from .layout import Inputs, Sizes, by_head, columns_from, grid, key_rows, locate, sizes_of, state_at, value_rows
+from .layout import Inputs, Sizes, by_head, columns_from, fixed, grid, key_rows, locate, sizes_of, state_at, value_rows
 from .tiles import Plan, launch_options
 
 
@@ -123,7 +123,7 @@ def gradients(
         x.log_decay.new_empty(B, T, heads),
     )
     dv, dbeta = (None, None) if x.beta is None else (x.v.new_empty(x.v.shape), x.beta.new_empty(B, T, heads))
-    tensors = *by_head(x.q, x.k, x.v, x.log_decay, do, d, z, dq, dk, dv, dlog_decay, dbeta), strided(S), strided(dS)
+    tensors = *by_head(x.q, x.k, x.v, x.log_decay, do, d, z, dq, dk, dv, dlog_decay, dbeta), fixed(S), fixed(dS)
     arguments = *tensors, chunks, sizes_of(x), x.scale, K, V
     launch(gradients_kernel, grid(x, triton.cdiv(T, plan.C)), *arguments, **launch_options(plan, plan.gradients, x.k))
     return dq, dk, z if dv is None else dv, dlog_decay, dbeta

@@ -1,6 +1,6 @@
 """What the kernels are given, and how a program finds its share. Tensors are (batch, length, heads, width)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import triton
@@ -34,9 +34,18 @@ def sizes_of(x: Inputs) -> Sizes:
     return Sizes(x.v.shape[1], x.v.shape[2], x.v.shape[2] // x.k.shape[2])
 
 
+def fixed(x: Tensor) -> Strided:
+    """As `strided`, with the width and the row stride as constants, which a model never changes.
+
+    A thread then needs one address for all its rows of a tile. With a 64-bit address for each, registers run out.
+    """
+    X: Any = strided(x)
+    return X._replace(row_stride=tl.constexpr(X.row_stride), width=tl.constexpr(X.width))
+
+
 def by_head(*tensors: Tensor | None) -> list[Strided | None]:
     """Describe tensors that have a row, or a number, for each token of each head."""
-    return [None if x is None else strided(x.transpose(1, 2)) for x in tensors]
+    return [None if x is None else fixed(x.transpose(1, 2)) for x in tensors]
 
 
 def transposed(state: Tensor | None) -> Strided | None:

@@ -15,6 +15,7 @@ class Tiles(NamedTuple):
     BV: int | None  # None for one that reads no values
     warps: int = 4
     stages: int = 1  # tiles in flight from HBM to shared memory
+    registers: int | None = None  # the most for each thread; with fewer, more programs share a multiprocessor
 
 
 class Plan(NamedTuple):
@@ -60,4 +61,5 @@ def launch_options(plan: Plan, tiles: Tiles, k: torch.Tensor) -> dict[str, Any]:
     """A kernel's compile-time arguments."""
     whole = max(plan.least_width, 1 << (k.shape[3] - 1).bit_length())
     sizes = {"C": plan.C, "BK": min(tiles.BK or whole, whole)} | ({"BV": tiles.BV} if tiles.BV else {})
-    return sizes | {"num_warps": tiles.warps, "num_stages": tiles.stages}
+    limits = {"maxnreg": tiles.registers} if tiles.registers else {}
+    return sizes | limits | {"num_warps": tiles.warps, "num_stages": tiles.stages}

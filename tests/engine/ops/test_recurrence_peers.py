@@ -1,6 +1,7 @@
 """The gated delta rule agrees with the ones that models use."""
 
 import inspect
+import sys
 from functools import partial
 
 import pytest
@@ -17,9 +18,10 @@ def as_ours(rule, query, key, value, log_decay, beta, initial_state=None):
 
 
 @pytest.mark.parametrize("name", ["torch_chunk_gated_delta_rule", "torch_recurrent_gated_delta_rule"])
-def test_qwen3_next_in_transformers(name):
+def test_qwen3_next_in_transformers(name, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fla", None)  # or the module would bind fla-core's kernels, for later tests too
     modeling = pytest.importorskip("transformers.models.qwen3_next.modeling_qwen3_next")
-    rule = inspect.unwrap(getattr(modeling, name))  # its wrapper would call fla-core, where that is installed
+    rule = inspect.unwrap(getattr(modeling, name))
     x = RecurrenceCase(T=100, K=32, V=16, key_heads=2, group=2).build()
     results = x.run(ours, device())
     for of, theirs in x.run(partial(as_ours, rule), "cpu").items():

@@ -31,23 +31,26 @@ def _run(*inputs: Any) -> tuple[Tensor, Tensor]:
         return steps.steps(x) if x.v.shape[1] <= MOST_STEPS else forward.forward(x)
 
 
-def _empty_gradients(do: Tensor, dfinal: Tensor | None, q: Tensor, k: Tensor, *rest: Any) -> list[Tensor]:
-    for_each_value_head = [x.new_empty((*do.shape[:3], x.shape[3])) for x in (q, k)]
-    return for_each_value_head + [x.new_empty(x.shape) for x in rest if isinstance(x, Tensor)]
+def _empty_gradients(do: Tensor, dfinal: Tensor | None, q: Tensor, k: Tensor, *rest: Any) -> tuple[Tensor, ...]:
+    for_each_value_head = (x.new_empty((*do.shape[:3], x.shape[3])) for x in (q, k))
+    return _no_gaps(do, (*for_each_value_head, *(None if x is None else x.new_empty(x.shape) for x in rest[:4])))
+
+
+def _no_gaps(do: Tensor, gradients: Sequence[Tensor | None]) -> tuple[Tensor, ...]:
+    """An operator cannot return None, so an absent input's gradient is a tensor with no elements."""
+    return tuple(do.new_empty(do.shape[0], 0) if x is None else x for x in gradients)
 
 
 @remembered
-def _run_backward(do: Tensor, dfinal: Tensor | None, *inputs: Any) -> Sequence[Tensor]:
+def _run_backward(do: Tensor, dfinal: Tensor | None, *inputs: Any) -> tuple[Tensor, ...]:
     from ..impl.recurrence import backward, layout
 
     x = layout.Inputs(*inputs)
     if x.v.numel() == 0:
-        gradients = [gradient.zero_() for gradient in _empty_gradients(do, dfinal, *x)]
-        if x.state is not None and dfinal is not None:
-            gradients[-1].copy_(dfinal)
-        return gradients
+        *of_tokens, dinitial = _empty_gradients(do, dfinal, *x)
+        return *of_tokens, dinitial.zero_() if x.state is None or dfinal is None else dinitial.copy_(dfinal)
     with device_of(x.v):
-        return backward.backward(x, do, dfinal)
+        return _no_gaps(do, backward.backward(x, do, dfinal))
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: object) -> None:
@@ -58,19 +61,18 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: object) -> None:
 
 def _gradients(ctx: Any, do: Tensor | None, dfinal: Tensor | None) -> tuple[Tensor | None, ...]:
     _, k, v, *_ = inputs = ctx.saved_tensors
-    found = iter(recurrence_backward(torch.zeros_like(v) if do is None else do, dfinal, *inputs, ctx.scale))
-    gradients = [None if x is None else next(found) for x in inputs]
+    dq, dk, *others = recurrence_backward(torch.zeros_like(v) if do is None else do, dfinal, *inputs, ctx.scale)
     if v.shape[2] != k.shape[2]:
         heads = k.shape[2], v.shape[2] // k.shape[2]
-        gradients[:2] = [x.unflatten(2, heads).sum(3, dtype=x.dtype) for x in gradients[:2] if x is not None]
-    return *gradients, None
+        dq, dk = (x.unflatten(2, heads).sum(3, dtype=x.dtype) for x in (dq, dk))
+    return dq, dk, *(None if x is None else dx for x, dx in zip(inputs[2:], others, strict=True)), None
 
 
 def _more_sequences(operator: Callable[..., Any], samples: int, axes: Sequence[int | None], args: Sequence[Any]) -> Any:
     """The vmap rule: each sample's sequences join one batch."""
     moved = [samples_first(x, axes[n], samples) if isinstance(x, Tensor) else x for n, x in enumerate(args)]
     results = operator(*(x.flatten(0, 1) if isinstance(x, Tensor) else x for x in moved))
-    return type(results)(x.unflatten(0, moved[0].shape[:2]) for x in results)
+    return tuple(x.unflatten(0, moved[0].shape[:2]) for x in results)
 
 
 recurrence = Operator(
@@ -84,8 +86,8 @@ recurrence = Operator(
 )
 recurrence_backward = Operator(
     "recurrence_backward",
-    lambda *arguments: list(_run_backward(*arguments)),
+    _run_backward,
     _empty_gradients,
     vmap=_more_sequences,
-    schema=f"(Tensor d_output, Tensor? d_state, {_INPUTS}) -> Tensor[]",
+    schema=f"(Tensor d_output, Tensor? d_state, {_INPUTS}) -> ({', '.join(['Tensor'] * 6)})",
 )

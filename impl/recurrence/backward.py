@@ -100,8 +100,8 @@ def state_gradients(
     return dS, z, dinitial
 
 
-def backward(x: Inputs, do: Tensor, dfinal: Tensor | None, plan: Plan | None = None) -> tuple[Tensor, ...]:
-    """The gradients of q, k, v and log α; then of β and of the initial state, where the call has them.
+def backward(x: Inputs, do: Tensor, dfinal: Tensor | None, plan: Plan | None = None) -> tuple[Tensor | None, ...]:
+    """The gradients of q, k, v, log α, β and the initial state; None for an input that is None.
 
     dQ and dK have a head for each value head. Those that share a key head are still to be added up.
     """
@@ -109,5 +109,4 @@ def backward(x: Inputs, do: Tensor, dfinal: Tensor | None, plan: Plan | None = N
     chunks = prepare(x, plan, for_backward=True)
     S, d = states(x, chunks, plan)
     dS, z, dinitial = state_gradients(x, do, dfinal, chunks, plan)
-    found = *gradients(x, do, S, dS, d, z, chunks, plan), dinitial
-    return tuple(gradient for gradient in found if gradient is not None)
+    return *gradients(x, do, S, dS, d, z, chunks, plan), dinitial

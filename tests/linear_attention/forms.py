@@ -38,7 +38,7 @@ def steps_kernel(BV):
 
 
 def backward_kernels(plan):
-    return lambda *x: backward.backward(_inputs(*x[:-2]), *x[-2:], plan)
+    return lambda *x: tuple(dx for dx in backward.backward(_inputs(*x[:-2]), *x[-2:], plan) if dx is not None)
 
 
 def _each_head(function, scale, q, k, v, rest, states):

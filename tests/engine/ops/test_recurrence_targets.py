@@ -9,7 +9,7 @@ from paper2kernel.workspace.impl import hardware
 from paper2kernel.workspace.impl.recurrence import backward, forward, layout, steps
 from paper2kernel.workspace.tests.engine.ops.cards import CARDS
 
-CALLS = [(target, torch.bfloat16, 128) for target in ("sm_90", "gfx942")] + [("sm_89", torch.bfloat16, 256)]
+CALLS = [("sm_90", torch.bfloat16, 128), ("gfx942", torch.bfloat16, 256)]
 if settings.get_current_profile_name() == "deep":
     CALLS = [(t, dtype, width) for t in CARDS for dtype in (torch.bfloat16, torch.float32) for width in (128, 256)]
 

@@ -5,6 +5,8 @@ from math import inf
 from .core.terms import ProofError, Symbol, Term
 from .declarations import Declared, Erratum, Line, Theorem, declared_in, erratum, theorem
 from .evaluation import Arithmetic, Evaluator, Undefined, evaluate
+from .functions import Abs, cos, exp, exp2, log, log2, sigmoid, sin, sqrt, tanh
+from .inverses import inverse, substitution_of
 from .matrices.axes import Axis, block
 from .matrices.functions import ForAllEntries, diag, identity, rowmax, rowsum, softmax, tril, triu
 from .matrices.named import Matrices, Matrix
@@ -20,6 +22,7 @@ from .notation import (
     ForAll,
     Max,
     Min,
+    Prod,
     Real,
     Size,
     Sum,
@@ -27,12 +30,8 @@ from .notation import (
     define,
     delta,
     diff,
-    exp,
-    exp2,
     indicator,
     indices,
-    log,
-    log2,
     loop,
     named,
     where,
@@ -45,6 +44,7 @@ from .symbolic import to_sympy
 
 __all__ = [
     "LOG2_E",
+    "Abs",
     "All",
     "Arithmetic",
     "Array",
@@ -65,6 +65,7 @@ __all__ = [
     "MatrixTerm",
     "Max",
     "Min",
+    "Prod",
     "Proof",
     "ProofError",
     "Real",
@@ -76,6 +77,7 @@ __all__ = [
     "Undefined",
     "block",
     "ceil_div",
+    "cos",
     "decide",
     "declared_in",
     "define",
@@ -91,6 +93,7 @@ __all__ = [
     "indicator",
     "indices",
     "inf",
+    "inverse",
     "latex",
     "log",
     "log2",
@@ -98,8 +101,13 @@ __all__ = [
     "named",
     "rowmax",
     "rowsum",
+    "sigmoid",
+    "sin",
     "softmax",
     "split",
+    "sqrt",
+    "substitution_of",
+    "tanh",
     "theorem",
     "to_sympy",
     "tril",

@@ -11,6 +11,7 @@ from .core.rules import Sequent
 from .core.solver import entails
 from .core.terms import Context, ProofError, Symbol, Term, assign, require
 from .declarations import theorems_among
+from .induction import Induction
 from .justification import chained, discharged, justify
 from .passes import unshown, without_value
 from .script import Block, Proof, Step
@@ -140,9 +141,12 @@ class Checker:
         if block.method == "arbitrary":
             return rules.generalize(part(0, others, *claim.covers(index)), claim, index)
         start = block.terms[1]
-        base = part(0, others, supposed=supposed_at(index, start))
-        step = part(1, others, index >= start, claim, supposed=scope.supposed + supposed_at(index, index + 1))
-        result = rules.induction(claim, index, start, base, step)
+        induction = Induction(claim, index, start, others, tuple(p for p in scope.context if p not in others))
+        base = part(0, (*others, *induction.kept_at(start)), supposed=supposed_at(index, start))
+        known = (*others, *induction.kept, *induction.kept_at(index + 1))
+        assumed = dict.fromkeys((index >= start, claim, block.parts[1].hypothesis))
+        step = part(1, known, *assumed, supposed=scope.supposed + supposed_at(index, index + 1))
+        result = induction.joined(base, step)
         try:
             return discharged(result, context)
         except ProofError as error:

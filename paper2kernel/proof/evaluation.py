@@ -4,6 +4,7 @@ Loops run from a real minus infinity, sums are Python loops, and derivatives are
 """
 
 import itertools
+import math
 import operator
 from collections.abc import Mapping
 from fractions import Fraction
@@ -12,8 +13,9 @@ from typing import Any
 
 import mpmath
 
+from .core.functions import FUNCTIONS
 from .core.limits import at_most, once, room
-from .core.terms import Operand, Symbol, Term, lift
+from .core.terms import INTEGER_DOMAINS, Operand, Symbol, Term, apply, lift
 
 _mp = mpmath.mp.clone()
 _mp.dps = 60
@@ -35,6 +37,13 @@ def _quotient(numerator: int, denominator: int) -> Any:
     return _mp.mpf(numerator) / denominator
 
 
+def _angle(a: Any) -> Any:
+    if not _mp.isfinite(a):
+        raise Undefined("it takes the sine or cosine of infinity")
+    at_most(_mp.mag(a), EXPONENT_BITS, "bits before the point in an angle")
+    return a
+
+
 class Arithmetic:
     """Real numbers with 60 digits and no overflow. Override these methods to evaluate terms in other numbers, which
     must support +, -, * and / among themselves and with ints."""
@@ -54,6 +63,17 @@ class Arithmetic:
         if a <= 0:
             raise Undefined("it takes the log of a number that is not positive")
         return _mp.log(a)
+
+    def sqrt(self, a: Any) -> Any:
+        if a < 0:
+            raise Undefined("it takes the square root of a negative number")
+        return _mp.sqrt(a)
+
+    def sin(self, a: Any) -> Any:
+        return _mp.sin(_angle(a))
+
+    def cos(self, a: Any) -> Any:
+        return _mp.cos(_angle(a))
 
     def max(self, a: Any, b: Any) -> Any:
         return max(a, b)
@@ -148,13 +168,13 @@ class Evaluator:
         if op == "diff":
             varied = (args[1].value, tuple(self.value(arg, indices, bound) for arg in args[1].args))
             return self.slope(args[0], varied, indices, bound)
-        if op in ("sum", "bigmax"):
+        if op in ("sum", "prod", "bigmax"):
             values = [self.value(args[2], indices, (*bound, i)) for i in self.span(term, indices, bound)]
-            return sum(values) if op == "sum" else self.greatest(values)
+            return sum(values) if op == "sum" else math.prod(values) if op == "prod" else self.greatest(values)
         values = [self.value(arg, indices, bound) for arg in args]
         if op == "max":
             return self.greatest(values)
-        if op in ("exp", "log"):
+        if op in FUNCTIONS:
             return getattr(self.arithmetic, op)(self.real(values[0]))
         if op == "floordiv" and values[1] <= 0:
             raise Undefined("it divides into parts that are not positive")
@@ -184,15 +204,13 @@ class Evaluator:
         definition = symbol.definition
         if definition is None or symbol in self.values:
             value = self.read(symbol, position)
-            if symbol.domain in ("real", "positive"):
-                return self.arithmetic.number(value)
-            return int(value)
+            return int(value) if symbol.domain in (*INTEGER_DOMAINS, "bit") else self.arithmetic.number(value)
         indices = dict(zip(definition.parameters, position, strict=True))
         if definition.itself is None:
             return self.value(definition.body, indices, ())
         passes, *others = position
         if passes < 0:
-            raise Undefined("it reads a loop before its start")
+            raise Undefined("it reads a loop before its start, or at a pass that is still to come")
         if passes == 0:
             start = definition.start
             return self.arithmetic.number(-float("inf")) if start is None else self.value(start, indices, ())
@@ -200,7 +218,7 @@ class Evaluator:
         if strides and (symbol, (strides[-1], *others)) not in self.memo:
             for earlier in strides:
                 self.entry(symbol, (earlier, *others))
-        return self.value(_step(symbol), {**indices, definition.parameters[0]: passes - 1}, ())
+        return self.value(step_of(symbol), {**indices, definition.parameters[0]: passes - 1}, ())
 
     def slope(self, term: Term, varied: Entry, indices: dict[Symbol, int], bound: tuple[int, ...]) -> Any:
         if self.nudge:
@@ -217,14 +235,17 @@ class Evaluator:
 
 
 @cache
-def _step(loop: Symbol) -> Term:
-    """A loop's body, with the loop in the place of its own name."""
+def step_of(loop: Symbol) -> Term:
+    """A loop's body, with the loop in the place of its own name. A pass that is still to come has no value."""
     assert loop.definition
-    itself = loop.definition.itself
+    itself, counter = loop.definition.itself, loop.definition.parameters[0][()]
 
     @once
     def tie(term: Term) -> Term:
-        return Term(term.op, tuple(map(tie, term.args)), loop if term.value == itself else term.value)
+        if term.value != itself:
+            return term.rebuilt(map(tie, term.args))
+        read, (count, *others) = loop[term.args], term.args
+        return read if count == counter else apply("where", count <= counter, read, loop[-1, *others])
 
     return tie(loop.definition.body)
 

@@ -16,6 +16,7 @@ from typing import Any
 
 import mpmath
 
+from .core.functions import FUNCTIONS
 from .evaluation import EXPONENT_BITS, Arithmetic, Undefined
 
 _BITS = 20_000  # of a fraction, beyond which only its interval is kept
@@ -125,6 +126,30 @@ class Exact(Arithmetic):
             value = self.result(self.iv.ln(a.bounds()), "log", a)
         return value.moving(a.slope and a.slope / a.moving(None))
 
+    def sqrt(self, a: Number) -> Number:
+        if (sign := self.sign(a)) < 0 or (a.slope and not sign):
+            raise TooClose if sign == 0 else Undefined("it takes the square root of a negative number")
+        if not sign or not a.finite:
+            return a
+        root = isinstance(a.exact, Fraction) and Fraction(*map(math.isqrt, a.exact.as_integer_ratio()))
+        value = self.number(root) if root and root**2 == a.exact else self.result(self.iv.sqrt(a.bounds()), "sqrt", a)
+        return value.moving(a.slope and a.slope / (2 * value))
+
+    def sin(self, a: Number) -> Number:
+        return self.wave("sin", a).moving(a.slope and self.wave("cos", a) * a.slope)
+
+    def cos(self, a: Number) -> Number:
+        return self.wave("cos", a).moving(a.slope and 0 - self.wave("sin", a) * a.slope)
+
+    def wave(self, name: str, a: Number) -> Number:
+        if not a.finite:
+            raise Undefined("it takes the sine or cosine of infinity")
+        if a.exact == 0:
+            return self.number(int(name == "cos"))
+        if not abs(a.bounds()) < 2**EXPONENT_BITS:
+            raise TooClose
+        return self.result(getattr(self.iv, name)(a.bounds()), name, a)
+
     def max(self, a: Number, b: Number) -> Number:
         order = self.order(a, b) or self.order(a.slope or self.zero, b.slope or self.zero)
         return a if order > 0 or (order == 0 and a.slope) else b
@@ -168,7 +193,7 @@ def _cancels(number: Number) -> bool:
         if isinstance(part.exact, Fraction):
             return sympy.Rational(part.exact.numerator, part.exact.denominator)
         name, *operands = part.recipe
-        return getattr(sympy if name in ("exp", "log") else operator, name)(*map(expression, operands))
+        return getattr(sympy if name in FUNCTIONS else operator, name)(*map(expression, operands))
 
     numerator = expression(number).as_numer_denom()[0]
     return _terms(numerator) <= _TERMS and bool(sympy.expand(numerator) == 0)

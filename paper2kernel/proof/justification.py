@@ -212,6 +212,22 @@ class _Justification:
         ground = self.by[n]
         if isinstance(ground, Rule):
             return self.attempt(n, partial(_by_rule, ground, context, term))
+        return self.replacement(n, context, term) or self.attempt(n, partial(self.under_derivative, n, context, term))
+
+    def under_derivative(self, n: int, context: Context, term: Term) -> Sequent | None:
+        """The chain rule cannot see through a loop, so there an equation that holds all around the point may help."""
+        if term.op != "diff":
+            return None
+        of, varied = term.args
+        if not any(loop.definition and varied.value in loop.definition.reach for loop in of.loops):
+            return None
+        used, around = set(self.used), tuple(p for p in context if varied.value not in p.reach)
+        inside = rules.rewrite(around, of, partial(self.propose, n))
+        self.used = used  # until the core has taken it
+        return None if inside.claim.args[1] == of else rules.differentiate_both(inside, varied)
+
+    def replacement(self, n: int, context: Context, term: Term) -> Sequent | None:
+        ground = self.by[n]
         if self.schemas[n] is None:
             return self.attempt(n, partial(rules.unfold, context, term)) if _names(ground, term) else None
         for piece in self.pieces[n]:
@@ -251,8 +267,9 @@ def _names(ground: Ground, term: Term) -> bool:
 
 def _by_rule(rule: Rule, context: Context, term: Term) -> Sequent | None:
     if rule.name == "differentiate" and term.op == "diff":
-        return rules.differentiate(context, term)
-    if rule.at is not None and term.op in ("sum", "bigmax") and rule.at not in term.args[:2]:
+        of = term.args[0]
+        return rules.differentiate(context, term, one_pass=of.value in of.loops and _names(of.value, of))
+    if rule.at is not None and term.op in ("sum", "prod", "bigmax") and rule.at not in term.args[:2]:
         return discharged(rules.split(term, rule.at), context)
     if rule.name == "decide" and term.op in ("where", "max"):
         a, b = term.args[-2:]

@@ -5,8 +5,9 @@ from typing import Any
 
 from .core.terms import Symbol, Term
 from .declarations import theorem
-from .notation import Array, BigMax, Edges, Eq, ForAll, Max, Real, Size, Sum, delta, indices, within
-from .script import Proof, split
+from .functions import Abs, exp
+from .notation import Array, BigMax, Edges, Eq, ForAll, Max, Prod, Real, Size, Sum, delta, indices, where, within
+from .script import Proof, decide, split
 
 i, k, t, a, n, p, q = indices("i k t a n p q")
 f, g, h = Array("f"), Array("g"), Array("h", 2)
@@ -121,6 +122,111 @@ def constant_maximum(proof: Proof) -> None:
     base.conclude("There is one term.")
     step.equals(Max(c, c), "Take off the last term.", by=[split(n), step.hypothesis])
     step.conclude("The two are the same.")
+
+
+@theorem("", Eq(Sum(i, a, n, delta(i, k) * f[i]), where((a <= k) & (k < n), f[k], 0)))
+def sum_of_delta(proof: Proof) -> None:
+    """A delta picks out one term, if that is in the range."""
+    inside, outside = proof.cases((a <= k) & (k < n))
+    inside.conclude("The delta collapses.", by=decide)
+    outside.conclude("Every term is 0.", by=decide)
+
+
+@theorem("", Eq(Sum(i, a, n, Sum(k, a, i + 1, h[i, k])), Sum(k, a, n, Sum(i, k, n, h[i, k]))), given=[n >= a])
+def swap_triangle(proof: Proof) -> None:
+    """A triangle may be added up by rows or by columns."""
+    base, step = proof.induction(n, start=a)
+    base.conclude("Both sums are empty.")
+    row = Sum(k, a, n + 1, h[n, k])
+    step.equals(Sum(i, a, n, Sum(k, a, i + 1, h[i, k])) + row, "Take off the last row.", by=split(n))
+    step.equals(Sum(k, a, n, Sum(i, k, n, h[i, k])) + row, "Swap the others.", by=step.hypothesis)
+    step.equals(Sum(k, a, n + 1, Sum(i, k, n, h[i, k]) + h[n, k]), "Add a column that is empty so far.", by=split(n))
+    longer = ForAll(k, a, n + 1, Eq(Sum(i, k, n + 1, h[i, k]), Sum(i, k, n, h[i, k]) + h[n, k]))
+    step.have(longer, "Each column gains one term.", by=split(n))
+    step.conclude("That is the last row.", by=longer)
+
+
+@theorem("", Eq(Sum(i, a, n, Sum(k, a, i, h[i, k])), Sum(k, a, n, Sum(i, k + 1, n, h[i, k]))), given=[n >= a])
+def swap_strict_triangle(proof: Proof) -> None:
+    """So may a triangle without its diagonal."""
+    rows = ForAll(i, a, n, Eq(Sum(k, a, i, h[i, k]), Sum(k, a, i + 1, h[i, k]) - h[i, i]))
+    columns = ForAll(k, a, n, Eq(Sum(i, k + 1, n, h[i, k]), Sum(i, k, n, h[i, k]) - h[k, k]))
+    proof.have(rows, "A row lacks its last term.", by=split(i))
+    proof.have(columns, "A column lacks its first.", by=split(k + 1))
+    proof.equals(Sum(i, a, n, Sum(k, a, i + 1, h[i, k])) - Sum(i, a, n, h[i, i]), "Borrow the diagonal.", by=rows)
+    proof.equals(Sum(k, a, n, Sum(i, k, n, h[i, k])) - Sum(i, a, n, h[i, i]), "Swap the sums.", by=swap_triangle)
+    proof.conclude("Give it back.", by=columns)
+
+
+T = Array("T", 2)
+_inverts = ForAll(i, a, n, ForAll(t, a, n, Eq(T[i, t], delta(i, t) - Sum(k, a, i, h[i, k] * T[k, t]))))
+_solves = ForAll(i, a, n, Eq(g[i], f[i] - Sum(k, a, i, h[i, k] * g[k])))
+
+
+def _solved(random: Random) -> dict[Any, Any]:
+    size = random.randint(1, 4)
+    below, right = ([[random.randint(-2, 2) for _ in range(size)] for _ in range(size)] for _ in range(2))
+    rows: list[list[int]] = []
+    for row in range(size):
+        rows.append([(row == c) - sum(below[row][r] * rows[r][c] for r in range(row)) for c in range(size)])
+    solution = [sum(x * y for x, y in zip(row, right[0], strict=True)) for row in rows]
+    return {a: 0, n: size, h: below, T: rows, f: right[0], g: solution}
+
+
+@theorem("", ForAll(i, a, n, Eq(g[i], Sum(t, a, n, T[i, t] * f[t]))), given=[_inverts, _solves], draw=_solved)
+def triangular_solution(proof: Proof) -> None:
+    """If T inverts I + tril(h, -1), then what forward substitution makes of f is T f."""
+    base, step = proof.arbitrary(i).induction(i, start=a, strong=True)
+    base.conclude("The first row has nothing above it.", by=[_solves, _inverts])
+    step.equals(f[i + 1] - Sum(k, a, i + 1, h[i + 1, k] * g[k]), "Substitute.", by=_solves)
+    above = Sum(k, a, i + 1, h[i + 1, k] * Sum(t, a, n, T[k, t] * f[t]))
+    step.equals(f[i + 1] - above, "The rows above are known.", by=step.hypothesis)
+    step.conclude("The rows of T are found in the same way.", by=_inverts)
+
+
+@theorem("", Abs(Sum(i, a, n, f[i])) <= Sum(i, a, n, Abs(f[i])))
+def triangle_inequality(proof: Proof) -> None:
+    """A sum is no larger than the sum of its terms' sizes."""
+    total = Sum(i, a, n, Abs(f[i]))
+    proof.have(Sum(i, a, n, f[i]) <= total, "Each term is at most its size.", by=termwise)
+    proof.have(Sum(i, a, n, -f[i]) <= total, "So is its negative.", by=termwise)
+    proof.have(Eq(Sum(i, a, n, -f[i]), -Sum(i, a, n, f[i])), "Take the sign out.")
+
+
+@theorem("", Eq(Prod(i, a, n, exp(f[i])), exp(Sum(i, a, n, f[i]))), given=[n >= a])
+def product_of_exponentials(proof: Proof) -> None:
+    """Exponentials multiply as their exponents add."""
+    base, step = proof.induction(n, start=a)
+    base.conclude("An empty product is 1.")
+    step.conclude("Take off the last factor, and the last term.", by=[split(n), step.hypothesis])
+
+
+@theorem("", Eq(Prod(i, a, n, f[i] * g[i]), Prod(i, a, n, f[i]) * Prod(i, a, n, g[i])), given=[n >= a])
+def product_of_products(proof: Proof) -> None:
+    """The order of a product's factors does not matter."""
+    base, step = proof.induction(n, start=a)
+    base.conclude("An empty product is 1.")
+    step.conclude("Take off the last factors.", by=[split(n), step.hypothesis])
+
+
+@theorem("", Eq(Prod(i, a, n, c), c ** (n - a)), given=[n >= a, c > 0])
+def constant_product(proof: Proof) -> None:
+    """A product of equal factors is a power."""
+    base, step = proof.induction(n, start=a)
+    base.conclude("An empty product is 1.")
+    step.conclude("Take off the last factor.", by=[split(n), step.hypothesis])
+
+
+_fractions = ForAll(i, a, n, (f[i] >= 0) & (f[i] <= 1))
+
+
+@theorem("", (Prod(i, a, n, f[i]) >= 0) & (Prod(i, a, n, f[i]) <= 1), given=[n >= a, _fractions])
+def product_of_fractions(proof: Proof) -> None:
+    """A product of numbers between 0 and 1 is one too."""
+    base, step = proof.induction(n, start=a)
+    base.conclude("An empty product is 1.")
+    step.have(Eq(Prod(i, a, n + 1, f[i]), Prod(i, a, n, f[i]) * f[n]), "Take off the last factor.", by=split(n))
+    step.have((f[n] >= 0) & (f[n] <= 1), "It is between 0 and 1.")
 
 
 def is_permutation(order: Symbol, size: Term) -> list[Term]:

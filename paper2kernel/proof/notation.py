@@ -7,6 +7,11 @@ from operator import and_
 from typing import Any
 
 from .core.terms import Definition, Operand, Symbol, Term, apply, bind, index_symbol, lift, require
+from .domains import domain_of
+from .functions import exp as exp
+from .functions import exp2 as exp2
+from .functions import log as log
+from .functions import log2 as log2
 from .matrices.axes import Axis, axes_of
 from .matrices.functions import gradient
 from .matrices.named import defined, looped
@@ -23,14 +28,14 @@ def Size(name: str) -> Term:
     return Symbol(name, "size")[()]
 
 
-def Real(name: str) -> Term:
-    """Any real number."""
-    return Symbol(name, "real")[()]
+def Real(name: str, domain: str = "real") -> Term:
+    """Any real number, or any in a domain such as "positive", "nonnegative" or "(0, 1]"."""
+    return Symbol(name, domain_of(domain))[()]
 
 
 def Array(name: str, rank: int = 1, domain: str = "real") -> Symbol:
-    """Any array with `rank` indices. Its domain is "real", "positive", "integer", "size" or "bit" (0 or 1)."""
-    return Symbol(name, domain, rank)
+    """Any array with `rank` indices. Its domain is one of a `Real`'s, "integer", "size" or "bit" (0 or 1)."""
+    return Symbol(name, domain_of(domain), rank)
 
 
 def Edges(name: str) -> Symbol:
@@ -65,31 +70,53 @@ def loop(
 ) -> Any:
     """Name a loop's state: `loop("m", j, start=-inf, step=lambda m: Max(m[j], x[j]))` gives m[0] and m[j + 1].
 
-    The first parameter counts the passes. Minus infinity is allowed as a start if the first pass gets rid of it.
+    The first parameter counts the passes, and the step may read any pass up to it. Minus infinity is allowed as a start
+    if the first pass gets rid of it.
     With `shape=(rows, columns)` the state is a matrix, and with `shape=rows` a column.
     """
     symbols = _parameters(parameters)
     require(len(symbols) > 0, "the loop {} needs an index that counts its passes", name)
     first = None if start == -math.inf else lift(start)  # type: ignore[arg-type]  # lift refuses any other float
     if shape is not None:
-        return looped(name, symbols, axes_of(*shape) if isinstance(shape, tuple) else axes_of(shape), first, step)
+        axes = axes_of(*shape) if isinstance(shape, tuple) else axes_of(shape)
+        return _backward_looking(looped(name, symbols, axes, first, step))
     itself = Symbol(name, "real", len(symbols), serial=-1)
     body = lift(step(itself))
     require(not any(isinstance(part, MatrixTerm) for part in (first, body)), "{} is a matrix: give its `shape`", name)
-    return Symbol(name, "real", len(symbols), Definition(symbols, body, itself, first))
+    return _backward_looking(Symbol(name, "real", len(symbols), Definition(symbols, body, itself, first)))
+
+
+def _backward_looking(state: Any) -> Any:
+    """The core checks each read when it meets the loop. The commonest slip is refused at once."""
+    n = state.definition.parameters[0][()]
+    for count in (part.args[0] for part in state.definition.body.walk() if part.value == state.definition.itself):
+        is_ahead = count.op == "add" and count.args[0] == n and count.args[1].op == "number" and count.args[1].value > 0
+        require(not is_ahead, "a loop may read itself only at {} and before, not at {}", n, count)
+    return state
 
 
 def _parameters(parameters: Term | tuple[Term, ...]) -> tuple[Symbol, ...]:
-    return tuple(map(index_symbol, parameters if isinstance(parameters, tuple) else (parameters,)))
+    listed = parameters if isinstance(parameters, tuple) else (parameters,)
+    for p in listed:
+        cure = "for a function of a real number, write a Python function"
+        require(not isinstance(p, Term) or p.sort != "r", "{} is no Index: {}", p, cure)
+    return tuple(map(index_symbol, listed))
 
 
 def _bind(op: str, index: Term, low: Operand, high: Operand, body: Operand) -> Any:
+    cure = "a range holds integers, and a theorem is about every value of a Real anyway"
+    require(not isinstance(index, Term) or index.sort != "r", "{} is no Index: {}", index, cure)
     return bound(op, index, low, high, body) if isinstance(body, MatrixTerm) else bind(op, index, low, high, body)
 
 
 def Sum(index: Term, low: Operand, high: Operand, body: Operand) -> Any:
     """The sum over low <= index < high, which is 0 if there is no such index."""
     return _bind("sum", index, low, high, body)
+
+
+def Prod(index: Term, low: Operand, high: Operand, body: Operand) -> Any:
+    """The product over low <= index < high, which is 1 if there is no such index. Of matrices, entry by entry."""
+    return _bind("prod", index, low, high, body)
 
 
 def BigMax(index: Term, low: Operand, high: Operand, body: Operand) -> Term:
@@ -114,31 +141,7 @@ def Min(a: Operand, b: Operand) -> Term:
     return -Max(-lift(a), -lift(b))
 
 
-@entrywise
-def exp(a: Operand) -> Term:
-    """e to the power a."""
-    return apply("exp", a)
-
-
-@entrywise
-def log(a: Operand) -> Term:
-    """The natural logarithm."""
-    return apply("log", a)
-
-
 LOG2_E = 1 / log(2)
-
-
-@entrywise
-def exp2(a: Operand) -> Term:
-    """2 to the power a."""
-    return exp(log(2) * a)
-
-
-@entrywise
-def log2(a: Operand) -> Term:
-    """The logarithm to base 2."""
-    return log(a) / log(2)
 
 
 def ceil_div(a: Operand, b: Operand) -> Term:

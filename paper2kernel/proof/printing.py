@@ -5,6 +5,7 @@ import re
 
 from .core.limits import WRITTEN, at_most, room
 from .core.terms import BINDERS, COMPARISONS, Symbol, Term, assign, lift, substitute
+from .functions import FUNCTIONS, recognised
 from .names import (
     ADD,
     AND,
@@ -40,11 +41,8 @@ _FORMS = {
     "floor": (r"\left\lfloor #0 / #1 \right\rfloor", "(#0 // #1)"),
     "ceil": (r"\left\lceil #0 / #1 \right\rceil", "ceil_div(#0, #1)"),
     "mod": (r"#0 \;\mathrm{mod}\; #1", "#0 % #1"),
-    "exp": ("e^{#0}", "exp(#0)"),
+    **{name: (function.latex, f"{name}(#0)") for name, function in FUNCTIONS.items()},
     "tall_exp": (r"\exp\left(#0\right)", "exp(#0)"),
-    "exp2": ("2^{#0}", "exp2(#0)"),
-    "log": (r"\log #0", "log(#0)"),
-    "log2": (r"\log_{2} #0", "log2(#0)"),
     "log2_e": (r"\log_{2} e", "LOG2_E"),
     "max": (r"\max\left(#0, #1\right)", "Max(#0, #1)"),
     "min": (r"\min\left(#0, #1\right)", "Min(#0, #1)"),
@@ -63,6 +61,7 @@ _FORMS = {
     "or": (r"#0 \quad\text{or}\quad #1", "#0 or #1"),
     "not": (r"\neg #0", "not #0"),
     "sum": (r"\sum_{#4} #3", "Sum(#0, #1, #2, #3)"),
+    "prod": (r"\prod_{#4} #3", "Prod(#0, #1, #2, #3)"),
     "bigmax": (r"\max_{#4} #3", "BigMax(#0, #1, #2, #3)"),
     "bigmin": (r"\min_{#4} #3", "BigMin(#0, #1, #2, #3)"),
     "forall": (r"#3 \quad\text{for all}\; #4", "#3 for all #1 <= #0 < #2"),
@@ -189,6 +188,11 @@ class Printer:
 
     def idiom(self, term: Term) -> Piece | None:
         """What `notation` spells out in the core's few operations is shown under its own name."""
+        match recognised(term):
+            case "log" | "log2" as name, a:
+                return self.logarithm(name, a)
+            case name, a if name != "exp":
+                return self.call(name, a)
         match term.op, term.args:
             case "sub", (zero, a) if zero == _ZERO:
                 if a.op == "max" and None not in (inner := [_negated(arg) for arg in a.args]):
@@ -200,12 +204,10 @@ class Printer:
                 return self.form("mod", self.show(a, ATOM), self.show(b, ATOM)), ADD
             case "floordiv", (Term(op="sub", args=(Term(op="add", args=(a, c)), one)), b) if (c, one) == (b, _ONE):
                 return self.form("ceil", self.show(a, MUL), self.show(b, ATOM)), ATOM
-            case "exp", (Term(op="mul", args=(factor, a)),) if factor == _LOG_2:
-                return self.call("exp2", a)
+            case "exp", (Term(op="mul", args=(Term(op="log", args=(base,)), a)),):
+                return self.power(base, self.show(a) if self.as_latex else self.show(a, ATOM))
             case "div", (a, b) if b == _LOG_2 and a == _ONE:
                 return self.form("log2_e"), BIG if self.as_latex else ATOM
-            case "div", (Term(op="log", args=(a,)), b) if b == _LOG_2:
-                return self.logarithm("log2", a)
             case "where", (condition, a, b) if (a, b) == (_ONE, _ZERO):
                 if (
                     condition.op == "eq"
@@ -215,11 +217,15 @@ class Printer:
                     return self.call("delta", *condition.args)
                 return self.call("indicator", condition)
             case "mul", (_, b) if b.op != "number" and (count := (parts := _power(term))[2]) > 1:
-                base = self.piece(b)
-                is_plain = base[1] == ATOM and (not self.as_latex or (b.op == "entry" and not _RAISED.search(base[0])))
-                power = self.form("power", base[0] if is_plain else self.form("parentheses", base[0]), str(count)), MUL
+                power = self.power(b, str(count))
                 return power if parts[0] is None else self.product(parts[0], power)
         return None
+
+    def power(self, base: Term, exponent: str) -> Piece:
+        shown, holds = self.piece(base)
+        is_simple = base.op in ("entry", "number") and not _RAISED.search(shown)
+        is_plain = holds == ATOM and (is_simple or not self.as_latex)
+        return self.form("power", shown if is_plain else self.form("parentheses", shown), exponent), MUL
 
     def product(self, a: Term, b: Piece) -> Piece:
         left, right = self.show(a, MUL), self.held(b, BIG if self.as_latex else MUL)
@@ -241,8 +247,6 @@ class Printer:
                 return self.form("floor", self.show(a, MUL), self.show(b, ATOM)), ATOM
             case "exp", (a,) if "e" in self.taken or _is_tall(a):
                 return self.call("tall_exp", a)
-            case "log", (a,):
-                return self.logarithm("log", a)
             case "diff", (a, varied) if self.as_latex and a.op == "entry":
                 return self.form("diff", self.show(a, ATOM), self.show(varied, ATOM)), ATOM
             case "diff", (a, varied) if self.as_latex:
@@ -279,7 +283,9 @@ class Printer:
         low, high = (self.show(bound) for bound in term.args[:2])
         from_zero = term.args[0] == _ZERO and name != "forall"
         span = f"{label} < {high}" if from_zero else rf"{low} \le {label} < {high}"
-        if self.as_latex and name != "sum" and index.value not in subscripts(body):  # or it could be any real
+        if (
+            self.as_latex and name not in ("sum", "prod") and index.value not in subscripts(body)
+        ):  # or it could be any real
             span += rf",\, {label} \in \mathbb{{Z}}"
         needed = BIG if self.as_latex and name != "forall" else AND if body.op == "or" else FORALL
         holds = FORALL if name == "forall" else BIG if self.as_latex else ATOM

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from .core.limits import room
-from .core.terms import BINDERS, Context, Symbol, Term
+from .core.terms import BINDERS, Context, Interval, Symbol, Term
+from .domains import interval_latex
 from .names import bare_name, plain_name, subscripts
 
 _DOMAINS = {
@@ -45,10 +46,11 @@ def domains(propositions: Context) -> list[str]:
     for symbol in sorted(symbols, key=lambda symbol: symbol.name):
         domain = "integer" if symbol in whole else symbol.domain
         if domain == "edges" and symbol not in ends:
-            groups.setdefault(("integer", ""), []).append(bare_name(symbol))
-        if domain in _DOMAINS and not symbol.definition:
-            groups.setdefault((domain, symbol.name * (domain == "edges")), []).append(bare_name(symbol))
-    return [_DOMAINS[domain].replace("#", ", ".join(names)) for (domain, _), names in groups.items()]
+            groups.setdefault((_DOMAINS["integer"], ""), []).append(bare_name(symbol))
+        shown = interval_latex(domain) if isinstance(domain, Interval) else _DOMAINS.get(domain)
+        if shown and not symbol.definition:
+            groups.setdefault((shown, symbol.name * (domain == "edges")), []).append(bare_name(symbol))
+    return [shown.replace("#", ", ".join(names)) for (shown, _), names in groups.items()]
 
 
 def assumption(loop: Symbol, as_latex: bool = False) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
 
-from .core.terms import COMPARISONS, Operand, ProofError, Symbol, Term, apply, assign, index_symbol, lift, require
+from .core.terms import COMPARISONS, Operand, ProofError, Symbol, Term, apply, assign, bind, index_symbol, lift, require
 from .matrices.named import Matrices
 from .matrices.reading import Forms, forms_of
 from .matrices.terms import MatrixTerm, plain
@@ -31,7 +31,7 @@ class Rule:
 
 
 def split(at: Operand) -> Rule:
-    """Cut in two each outermost sum or maximum whose range has `at` inside it."""
+    """Cut in two each outermost sum, product or maximum whose range has `at` inside it."""
     return Rule("split", lift(at))
 
 
@@ -136,14 +136,16 @@ class Proof:
         self.items.append(Block("show", proposition, (), (part,)))
         return part
 
-    def induction(self, n: Term, start: Operand = 0) -> tuple[Proof, Proof]:
+    def induction(self, n: Term, start: Operand = 0, *, strong: bool = False) -> tuple[Proof, Proof]:
         """Show the goal for all n >= start. Returns the base case and the step from n to n + 1.
 
-        Inside them, whatever else was known about n is not.
+        The step's hypothesis is the goal at n, or if `strong`, at every index from the start up to n. Of what else was
+        known about n they keep what passes down to smaller n, such as n <= N or a fact about all i < n.
         """
         symbol, start = index_symbol(n), lift(start)
         base = Proof(assign(self.goal, [symbol], [start]), ("Base case", apply("eq", n, start)))
-        step = Proof(assign(self.goal, [symbol], [n + 1]), ("Inductive step", n >= start), _assumption=self.goal)
+        assumed = bind("forall", n, start, n + 1, self.goal) if strong else self.goal
+        step = Proof(assign(self.goal, [symbol], [n + 1]), ("Inductive step", n >= start), _assumption=assumed)
         base.forms, step.forms = self._forms_at(symbol, start), self._forms_at(symbol, n + 1)
         self.items.append(Block("induction", self.goal, (n, start), (base, step)))
         return base, step

@@ -4,6 +4,7 @@ import operator
 from itertools import count
 from typing import Any
 
+from .core.functions import FUNCTIONS
 from .core.limits import WRITTEN, at_most, room
 from .core.terms import BINDERS, INTEGER_DOMAINS, Operand, Symbol, Term, assign, lift
 from .declarations import Declared
@@ -23,8 +24,7 @@ def to_sympy(item: Operand | Declared, *, unfold: bool = False) -> Any:
         "mul": operator.mul,
         "div": operator.truediv,
         "floordiv": lambda a, b: sympy.floor(a / b),
-        "exp": sympy.exp,
-        "log": sympy.log,
+        **{name: getattr(sympy, name) for name in FUNCTIONS},
         "max": lambda a, b: sympy.Max(a, b, evaluate=False),
         "where": lambda condition, a, b: sympy.Piecewise((a, condition), (b, True), evaluate=False),
         "diff": sympy.Derivative,
@@ -68,8 +68,8 @@ def to_sympy(item: Operand | Declared, *, unfold: bool = False) -> Any:
         low, high, inside = (convert(part, unfold) for part in (*term.args[:2], body))
         if term.op == "bigmax":
             return sympy.Function("BigMax", real=True)(sympy.Lambda(i, inside), low, high - 1)
-        if term.op == "sum":
-            return sympy.Sum(inside, (i, low, high - 1))
+        if term.op != "forall":
+            return (sympy.Sum if term.op == "sum" else sympy.Product)(inside, (i, low, high - 1))
         exceptions = sympy.Sum(sympy.Piecewise((0, inside), (1, True), evaluate=False), (i, low, high - 1))
         return sympy.Eq(exceptions, 0, evaluate=False)
 

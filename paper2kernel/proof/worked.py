@@ -7,8 +7,9 @@ from math import inf
 from typing import Any, NamedTuple
 
 from .core.limits import room
-from .core.terms import BINDERS, COMPARISONS, Symbol, Term, lift
+from .core.terms import BINDERS, COMPARISONS, Interval, Symbol, Term, lift
 from .declarations import Declared, Erratum
+from .domains import samples
 from .evaluation import Evaluator, Undefined
 from .matrices.printing import shown
 from .matrices.terms import MatrixTerm, conjuncts, matrix_of
@@ -88,6 +89,8 @@ class _Instance(Evaluator):
         if symbol.domain == "edges" and position[0]:
             step = 1 if position[0] > 0 else -1
             return self.read(symbol, (position[0] - step,)) + step
+        if isinstance(symbol.domain, Interval):
+            return samples(symbol.domain)[0]
         return int(symbol.domain in ("size", "positive"))
 
     def symbols_in(self, part: Term, summed: bool = False) -> Iterator[MatrixTerm]:

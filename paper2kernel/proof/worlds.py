@@ -10,7 +10,8 @@ from typing import Any
 import mpmath
 
 from .core.limits import TooLarge
-from .core.terms import COMPARISONS, INTEGER_DOMAINS, Context, Symbol, Term
+from .core.terms import COMPARISONS, INTEGER_DOMAINS, Context, Interval, Symbol, Term
+from .domains import contains, samples
 from .evaluation import Arithmetic, Entry, Evaluator, Undefined, Values
 from .exact import Exact, rational
 
@@ -114,10 +115,12 @@ class World(Evaluator):
             self.choices[key] = self.drawn(key[0].domain) if self.random else _simplest(key[0].domain)[0]
         return self.chosen.setdefault(key, self.choices[key])
 
-    def drawn(self, domain: str) -> Any:
+    def drawn(self, domain: str | Interval) -> Any:
         random, scale = self.random, self.scale
         assert random
         match domain:
+            case Interval():
+                return random.choice(samples(domain))
             case "real":
                 return Fraction(random.randint(-8, 8), 4)
             case "positive":
@@ -184,12 +187,16 @@ def in_domain(symbol: Symbol, value: Any, rank: int) -> bool:
         number = rational(value)
     except (TypeError, ValueError, OverflowError, LookupError):  # not an array, not a number, or not finite
         return False
+    if isinstance(symbol.domain, Interval):
+        return contains(symbol.domain, number)
     if symbol.domain in INTEGER_DOMAINS and number.denominator != 1:
         return False
     return number > 0 if symbol.domain in ("size", "positive") else symbol.domain != "bit" or number in (0, 1)
 
 
-def _simplest(domain: str) -> list[int]:
+def _simplest(domain: str | Interval) -> list[Any]:
+    if isinstance(domain, Interval):
+        return samples(domain)
     if domain in ("size", "edges", "positive"):
         return list(range(1, 40))
     return [0, 1] if domain == "bit" else [0, *(n * sign for n in range(1, 40) for sign in (1, -1))]

@@ -2,6 +2,7 @@
 
     limits       how large a term may be
     terms        what can be said: inert trees over the reals, and definitions
+    functions    the laws, domains and derivatives of exp, log, sqrt, sin and cos
     signs        signs that can be read off a term
     solver       side conditions and inequalities, by z3
     normal       equations, by a normal form in sympy

@@ -4,37 +4,57 @@ from the entry follows, and what it was computed from stays."""
 from functools import cache, reduce
 from operator import mul
 
-from .terms import ProofError, Term, apply, assign, bind, lift
+from .definitions import Loops, check_defined, expansion, reads
+from .functions import FUNCTIONS
+from .solver import need
+from .terms import Context, ProofError, Term, apply, assign, bind, lift
+
+_KINK = "for a derivative to exist"
 
 
-def derivative(term: Term, varied: Term) -> Term:
-    """The caller has checked that `term` is defined. With only these operations it is then differentiable."""
+def derivative(context: Context, term: Term, varied: Term, one_pass: bool) -> Term:
+    """The chain rule stops at a loop's entries, unless the term is one and `one_pass` is set."""
 
     @cache
-    def d(u: Term) -> Term:
+    def d(u: Term, known: Context, smooth: Loops) -> Term:
         if varied.value not in u.reach:
             return lift(0)
         match u.op, u.args:
             case "entry", indices if u.value == varied.value:
-                deltas = [apply("where", apply("eq", i, k), 1, 0) for i, k in zip(indices, varied.args, strict=True)]
-                return reduce(mul, deltas, lift(1))
+                return reduce(mul, (_delta(i, k) for i, k in zip(indices, varied.args, strict=True)), lift(1))
             case "entry", indices if not u.value.is_loop:
-                return d(assign(u.value.definition.body, u.value.definition.parameters, indices))
-            case "add" | "sub", (a, b):
-                return u.rebuilt([d(a), d(b)])
-            case "mul", (a, b):
-                return d(a) * b + a * d(b)
-            case "div", (a, b):
-                return (d(a) - u * d(b)) / b
-            case "exp", (a,):
-                return u * d(a)
-            case "log", (a,):
-                return d(a) / a
-            case "where", (condition, a, b) if varied.value not in condition.reach:
-                return u.rebuilt([condition, d(a), d(b)])
-            case "sum", (low, high, _):
-                index, body = u.opened()
-                return bind("sum", index, low, high, d(body))
-        raise ProofError(f"cannot differentiate {u}: no rule covers a maximum, a loop, a jump or a second derivative")
+                return d(assign(u.value.definition.body, u.value.definition.parameters, indices), known, smooth)
+            case "entry", _:  # by induction: each pass has a derivative, if those before it have
+                for read in () if u.value in smooth else reads(known, u):
+                    d(*read, smooth | {u.value})
+                return apply("diff", u, varied)
+            case "add" | "sub" | "mul" | "div" | "max", (a, b):
+                da, db = d(a, known, smooth), d(b, known, smooth)
+                if u.op == "max":
+                    need(known, ~apply("eq", a, b), _KINK)
+                    return apply("where", a > b, da, db)
+                return da * b + a * db if u.op == "mul" else (da - u * db) / b if u.op == "div" else u.rebuilt([da, db])
+            case op, (a,) if op in FUNCTIONS:
+                if op == "sqrt":
+                    need(known, a > 0, _KINK)
+                return FUNCTIONS[op].slope(a, u, d(a, known, smooth))
+            case "where", (test, a, b) if varied.value not in test.reach:
+                return u.rebuilt([test, d(a, (*known, test), smooth), d(b, (*known, ~test), smooth)])
+            case "sum" | "prod" | "bigmax", (low, high, body):
+                i, at_i = u.opened()
+                slope = d(at_i, (*known, *u.covers(i)), smooth)
+                if u.op == "prod":
+                    slope = u.rebuilt([low, i, body]) * slope * u.rebuilt([i + 1, high, body])
+                if u.op == "bigmax":  # only one term may be the greatest
+                    need(known, apply("eq", bind("sum", i, low, high, _delta(at_i, u)), 1), _KINK)
+                    slope = _delta(at_i, u) * slope
+                return bind("sum", i, low, high, slope)
+        raise ProofError(f"cannot differentiate {u}: no rule covers a jump or a second derivative. Max has one")
 
-    return d(term)
+    check_defined(context, term, frozenset(s for s in term.loops if varied.value not in s.definition.reach))
+    slope = d(term, context, frozenset())
+    return d(expansion(context, term), context, frozenset()) if one_pass else slope
+
+
+def _delta(a: Term, b: Term) -> Term:
+    return apply("where", apply("eq", a, b), 1, 0)

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from .limits import once
 from .signs import Sign, sign
-from .solver import need
-from .terms import BINDERS, Context, ProofError, Symbol, Term, apply, assign, bind, fresh, lift, require, substitute
+from .solver import need, need_a_value
+from .terms import BINDERS, Context, ProofError, Symbol, Term, assign, bind, fresh, lift, require, substitute
 
 Loops = frozenset[Symbol]
 Placed = tuple[Term, Context]  # a term, and what is known where it stands
@@ -22,16 +22,14 @@ def check_defined(context: Context, term: Term, granted: Loops = frozenset()) ->
         op, args = part.op, part.args
         if known != context and part.size > 50 and _is_defined(context, part, granted):
             return  # a shared part need not be checked again under each condition around it
-        if op in ("div", "floordiv", "log") and sign(last := args[-1]) != Sign.POSITIVE:
-            fact = ~apply("eq", last, 0) if op == "div" else last > 0
-            need(known, fact, "to take its log" if op == "log" else "to divide")
+        need_a_value(known, part)
         if op == "bigmax":
             need(known, args[0] < args[1], "to take a maximum over that range")
         if op == "entry" and (definition := part.value.definition):
             if definition.itself:
                 need(known, args[0] >= int(definition.start is None), f"for the loop {part.value.name} to be a number")
             if part.value not in granted and not always_defined(part.value, granted & definition.reach, outermost):
-                for read in _reads(known, part):
+                for read in reads(known, part):
                     visit(*read, granted | {part.value} if definition.itself else granted)
         for operand in _operands(known, part)[1]:
             visit(*operand, granted)
@@ -56,7 +54,7 @@ def always_defined(symbol: Symbol, granted: Loops, context: Context = ()) -> boo
     entry = symbol[tuple(fresh("i")[()] for _ in range(symbol.rank))]
     inside = granted | {symbol} if symbol.is_loop else granted
     try:
-        return all(_is_defined(known, read, inside) for read, known in _reads(context, entry))
+        return all(_is_defined(known, read, inside) for read, known in reads(context, entry))
     except ProofError:
         return False
 
@@ -73,7 +71,7 @@ def _operands(context: Context, term: Term) -> tuple[Term | None, list[Placed]]:
     return index, parts
 
 
-def _reads(context: Context, entry: Term) -> Iterator[Placed]:
+def reads(context: Context, entry: Term) -> Iterator[Placed]:
     """What must have a value for a defined entry to have one. For a loop this is an induction over its passes: the
     start must have a value, and so must each pass up to this one, if the passes before it have."""
     symbol, definition = entry.value, entry.value.definition
@@ -141,7 +139,10 @@ def _pass(context: Context, loop: Symbol, previous: Term, others: list[Term]) ->
         if term.op == "entry" and term.value.is_loop and term.args[0] == lift(0):
             dropped.extend((arg, known) for arg in term.args[1:])  # the start need not use them
             return _start(term)
+        if term.value == loop and term.args[0] != previous:
+            need(known, term.args[0] <= previous, f"for the loop {loop.name} to read only its earlier passes")
         if term.op == "diff" or not term.loops:
+            require(all(t.args[0] == previous for t in term.walk() if t.value == loop), "{} reads an old pass", term)
             return term
         index, operands = _operands(known, term)
         args = [from_starts(*operand) for operand in operands]

@@ -3,7 +3,7 @@
 A term becomes a rational function of atoms, which sympy sees as plain symbols. On the way, exp(a + b) becomes a
 product, and a sum is spread over its monomials, loses the factors that do not depend on its index, collapses on a
 Kronecker delta, and joins the sums inside it into one atom in which their order does not matter. Equal forms mean equal
-values, because every denominator is first shown not to be zero.
+values, because every denominator is first shown not to be zero. Sines and cosines of sums are expanded too.
 """
 
 from collections.abc import Iterator
@@ -15,9 +15,8 @@ from typing import Any, TypeAlias
 import sympy
 
 from .limits import DEGREE, MONOMIALS, VISITS, at_most
-from .signs import Sign, sign
-from .solver import entails, need
-from .terms import Context, Symbol, Term, apply, assign, fresh, require
+from .solver import entails, need_a_value
+from .terms import BINDERS, Context, Symbol, Term, assign, fresh, require
 
 Form: TypeAlias = Any  # a sympy expression: a sum of monomials, with factored denominators
 Range: TypeAlias = tuple[Form, Form, Form]  # index, low, high
@@ -25,8 +24,9 @@ ZERO, ONE = sympy.S.Zero, sympy.S.One
 
 
 def equal(context: Context, a: Term, b: Term) -> bool:
-    forms = _Forms()
-    return bool(_canonical(forms.of(a, context) - forms.of(b, context)) == 0)
+    forms = Forms()
+    gap = _canonical(forms.of(a, context) - forms.of(b, context))
+    return bool(gap == 0 or (forms.has_squares and forms.reduced(_expand(gap.as_numer_denom()[0])) == 0))
 
 
 def _times(a: Form, b: Form) -> Form:
@@ -84,15 +84,16 @@ def _leaves(parts: Any) -> Iterator[Form]:
         yield from parts.free_symbols
 
 
-class _Forms:
+class Forms:
     """Normal forms over one table of atoms. An atom is a head and its parts: forms, in tuples and unordered sets."""
 
     def __init__(self) -> None:
         self.atoms: dict[tuple[Any, Any], Form] = {}
         self.meaning: dict[Form, tuple[Any, Any]] = {}
         self.within: dict[Form, set[Form]] = {}  # an atom, and all those inside it
-        self.height: dict[Form, int] = {}  # of a sum or a maximum: greater than that of any inside it
+        self.height: dict[Form, int] = {}  # of a binder: greater than that of any inside it
         self.known: dict[tuple[Term, Context], Form] = {}
+        self.has_squares = False
 
     def atom(self, head: Any, parts: Any = ()) -> Form:
         if head == "eq" and all(part.is_Number for part in parts):
@@ -101,8 +102,9 @@ class _Forms:
             atom = self.atoms[head, parts] = sympy.Symbol(f"a{len(self.atoms)}")
             self.meaning[atom] = (head, parts)
             self.within[atom] = {atom} | self.inside(parts)
-            if isinstance(head, tuple) and head[0] in ("sum", "bigmax"):
+            if isinstance(head, tuple) and head[0] in BINDERS:
                 self.height[atom] = head[1]
+            self.has_squares |= head in ("sqrt", "sin")
         return self.atoms[head, parts]
 
     def inside(self, parts: Any) -> set[Form]:
@@ -128,14 +130,18 @@ class _Forms:
         op = term.op
         if op == "number":
             return sympy.Rational(term.value.numerator, term.value.denominator)
-        if op in ("sum", "bigmax"):
+        if op in ("sum", "prod", "bigmax"):
             return self.binder(term, context)
+        if op == "diff" and term.args[0].op == "entry":
+            of, by = term.args
+            position = tuple(_canonical(self.of(index, context)) for index in of.args + by.args)
+            return self.atom((op, of.value, by.value), position)
         if op in ("diff", "forall"):  # opaque, but for the indices that they depend on
             indices = list(dict.fromkeys(t.value for t in term.walk() if t.value in term.indices))
             slots = [Symbol("", "index", serial=-n)[()] for n in range(len(indices))]
             return self.atom(assign(term, indices, slots), tuple(map(self.atom, indices)))
-        if op in ("div", "log") and sign(last := term.args[-1]) != Sign.POSITIVE:
-            need(context, *((~apply("eq", last, 0), "to divide") if op == "div" else (last > 0, "to take its log")))
+        if op != "floordiv":
+            need_a_value(context, term)
         args = [self.of(arg, context) for arg in term.args]
         match op, args:
             case "add", (a, b):
@@ -150,6 +156,8 @@ class _Forms:
                 return reduce(_times, map(self.exp, sympy.Add.make_args(_canonical(a))))
             case "log", (a,):
                 return self.log(a)
+            case "cos" | "sin", (a,):
+                return self.rotation(_canonical(a))[op == "sin"]
             case "where", (c, a, b):
                 return b + _times(c, a - b)
             case "not", (a,):
@@ -174,7 +182,30 @@ class _Forms:
         head, parts = self.meaning.get(rest, (None, ()))
         if head == "log" and coefficient.q == 1:
             return self.power(parts[0], coefficient.p)
+        if head == "log" and coefficient.q == 2:
+            return self.atom("sqrt", parts) ** coefficient.p
         return self.atom("exp", (rest / coefficient.q,)) ** coefficient.p
+
+    def rotation(self, angle: Form) -> tuple[Form, Form]:
+        """Its cosine and sine, by turning through one monomial after another."""
+        x, y = ONE, ZERO
+        for coefficient, rest in (monomial.as_coeff_Mul() for monomial in sympy.Add.make_args(angle)):
+            turns = abs(coefficient.p) if abs(coefficient.p) <= 8 else 1
+            for _ in range(turns):
+                c, s = (self.atom(name, (abs(coefficient) * rest / turns,)) for name in ("cos", "sin"))
+                s *= sympy.sign(coefficient)
+                x, y = _times(x, c) - _times(y, s), _times(x, s) + _times(y, c)
+        return x, y
+
+    def reduced(self, form: Form) -> Form:
+        """With a for the square of sqrt(a), and 1 - cos^2 for that of a sine."""
+        changes = {}
+        for power in form.atoms(sympy.Pow):
+            head, parts = self.meaning.get(power.base, (None, ()))
+            if head in ("sqrt", "sin") and power.exp > 0:
+                square = parts[0] if head == "sqrt" else 1 - self.atom("cos", parts) ** 2
+                changes[power] = square ** (power.exp // 2) * power.base ** (power.exp % 2)
+        return _canonical(_expand(form.xreplace(changes))) if changes else form
 
     def log(self, form: Form) -> Form:
         """Only exponentials are taken out of a logarithm: they are positive, so what is left is positive too."""
@@ -192,14 +223,14 @@ class _Forms:
         low, high = self.of(first, context), self.of(end, context)
         if high - low == 1:
             return self.of(term.body_at(first), context)
-        if term.op == "sum" and (high - low).is_Number and high - low <= 0:
-            return ZERO
+        if term.op != "bigmax" and (high - low).is_Number and high - low <= 0:
+            return ZERO if term.op == "sum" else ONE
         # Factors are about to leave the sum, so an empty range must not excuse a division: `first` always counts.
         index, body = term.opened()
-        form = self.of(body, (*context, first <= index, (index < end) | (index <= first)))
+        form = self.reduced(self.of(body, (*context, first <= index, (index < end) | (index <= first))))
         i = self.of(index, context)
-        if term.op == "bigmax":
-            return self.close("bigmax", _canonical(form), [(i, low, high)])
+        if term.op != "sum":
+            return self.close(term.op, _canonical(form), [(i, low, high)])
 
         spikes = {}  # the delta [i = k] -> k, for each k in the range
         for test in dict.fromkeys(t for t in body.walk() if t.op == "eq" and index in t.args and not t.loose):

@@ -6,11 +6,12 @@ from dataclasses import InitVar, dataclass
 from . import calculus, normal
 from .definitions import Loops, check_defined, expansion
 from .limits import once
-from .solver import need
+from .solver import entails, need
 from .terms import (
     BINDERS,
     INTEGER_DOMAINS,
     Context,
+    Interval,
     Substitution,
     Symbol,
     Term,
@@ -64,19 +65,27 @@ def unfold(context: Context, entry: Term) -> Sequent:
     return _proved(context, apply("eq", entry, expansion(context, entry)))
 
 
-def differentiate(context: Context, term: Term) -> Sequent:
+def differentiate(context: Context, term: Term, one_pass: bool = False) -> Sequent:
     require(term.op == "diff", "{} is not a derivative", term)
-    check_defined(context, term, term.loops)  # no loop depends on what is varied, or there is no derivative
-    return _proved(context, apply("eq", term, calculus.derivative(*term.args)))
+    require(not one_pass or term.args[0].value in term.loops, "{} is no loop", term.args[0])
+    return _proved(context, apply("eq", term, calculus.derivative(context, *term.args, one_pass)))
+
+
+def differentiate_both(premise: Sequent, varied: Term) -> Sequent:
+    """An equation that holds whatever a free real is holds of the derivatives too."""
+    is_free = varied.op == "entry" and not varied.value.definition and varied.value.domain != "bit"
+    require(is_free and all(varied.value not in p.reach for p in premise.hypotheses), "{} is not free to vary", varied)
+    require(premise.claim.op == "eq", "{} is not an equation", premise.claim)
+    return _proved(premise.hypotheses, apply("eq", *(apply("diff", u, varied) for u in premise.claim.args)), premise)
 
 
 def split(term: Term, at: Term) -> Sequent:
-    """Cut the range of a sum, or of a maximum, in two. A part of a sum may be empty."""
-    require(term.op in ("sum", "bigmax"), "{} has no range to split", term)
+    """Cut the range of a sum, a product or a maximum in two. Only a part of a maximum may not be empty."""
+    require(term.op in ("sum", "prod", "bigmax"), "{} has no range to split", term)
     low, high, body = term.args
     left, right = term.rebuilt([low, at, body]), term.rebuilt([at, high, body])
-    if term.op == "sum":
-        return _proved([low <= at, at <= high], apply("eq", term, left + right))
+    if term.op != "bigmax":
+        return _proved([low <= at, at <= high], apply("eq", term, left + right if term.op == "sum" else left * right))
     return _proved([low < at, at < high], apply("eq", term, apply("max", left, right)))
 
 
@@ -104,10 +113,11 @@ def specialize(premise: Sequent, index: Term) -> Sequent:
 
 
 def induction(claim: Term, n: Term, start: Term, base: Sequent, step: Sequent) -> Sequent:
+    """The step may assume the claim at n, and at every index from the start up to n."""
     symbol = index_symbol(n)
     require(start.sort == "i" and base.claim == assign(claim, [symbol], [start]), "wrong base case")
     require(step.claim == assign(claim, [symbol], [n + 1]), "wrong inductive step")
-    hypotheses = base.hypotheses + _without(step, n >= start, claim)
+    hypotheses = base.hypotheses + _without(step, n >= start, claim, bind("forall", n, start, n + 1, claim))
     require(all(symbol not in p.symbols for p in (start, *hypotheses)), "{} is not free to vary", n)
     return _proved([*hypotheses, n >= start], claim, base, step)
 
@@ -132,6 +142,8 @@ def instantiate(premise: Sequent, changes: Substitution) -> Sequent:
         require(distinct and not body.loose and body.sort in sorts, "{} cannot stand for {}", body, symbol.name)
         if symbol.domain in ("size", "positive") and not parameters:
             conditions.append(body > 0)
+        elif type(symbol.domain) is Interval and not parameters:
+            conditions += symbol.domain.covers(body)
         elif symbol.domain not in ("index", "integer", "real"):
             require(_in_domain(symbol, parameters, body), "{} may leave the domain of {}", body, symbol.name)
     hypotheses = [substitute(hypothesis, changes) for hypothesis in premise.hypotheses]
@@ -141,6 +153,10 @@ def instantiate(premise: Sequent, changes: Substitution) -> Sequent:
 def _in_domain(symbol: Symbol, parameters: tuple[Symbol, ...], body: Term) -> bool:
     if body.op == "entry" and body.value.domain == symbol.domain:
         return symbol.domain != "edges" or body.args == (parameters[0][()],)
+    if type(symbol.domain) is Interval:
+        return all(entails((), end) for end in symbol.domain.covers(body))
+    if symbol.domain == "positive":
+        return entails((), body > 0)
     return symbol.domain == "bit" and body.op == "where" and body.args[1:] == (lift(1), lift(0))
 
 

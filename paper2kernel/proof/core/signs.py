@@ -4,7 +4,7 @@ exponentials is not zero."""
 from enum import IntEnum
 from functools import lru_cache
 
-from .terms import Term, lift
+from .terms import Interval, Term, lift
 
 
 class Sign(IntEnum):
@@ -13,7 +13,7 @@ class Sign(IntEnum):
     POSITIVE = 2
 
 
-_OF_DOMAIN = {"size": Sign.POSITIVE, "positive": Sign.POSITIVE, "bit": Sign.NONNEGATIVE}
+_OF_DOMAIN: dict[object, Sign] = {"size": Sign.POSITIVE, "positive": Sign.POSITIVE, "bit": Sign.NONNEGATIVE}
 
 
 @lru_cache(maxsize=1 << 14)
@@ -23,6 +23,8 @@ def sign(term: Term) -> Sign:
             return Sign((term.value >= 0) + (term.value > 0))
         case "entry", _ if (definition := term.value.definition) and not definition.itself:
             return sign(definition.body)
+        case "entry", _ if type(domain := term.value.domain) is Interval and domain.low is not None:
+            return Sign((domain.low >= 0) + (domain.low > 0 or (domain.low == 0 and domain.ends[0] != "[")))
         case "entry", _:
             return _OF_DOMAIN.get(term.value.domain, Sign.UNKNOWN)
         case "exp", _:
@@ -32,9 +34,11 @@ def sign(term: Term) -> Sign:
         case "add", (a, b) if sign(a) and sign(b):
             return max(sign(a), sign(b))
         case "max", (a, b):
-            return max(sign(a), sign(b))
+            return max(sign(a), sign(b), Sign(b.op == "sub" and b.args == (lift(0), a)))  # |a|
         case ("mul", (a, b)) | ("where", (_, a, b)):
-            return min(sign(a), sign(b))
+            return max(min(sign(a), sign(b)), Sign(term.op == "mul" and a == b))  # a square
+        case ("sqrt", (a,)) | ("prod", (_, _, a)):
+            return sign(a)
         case "div", (a, b) if sign(b) == Sign.POSITIVE:
             return sign(a)
         case "sum", (low, high, body):

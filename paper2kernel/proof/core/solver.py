@@ -1,6 +1,6 @@
 """Whether a proposition follows from others, by a quantifier-free query to z3.
 
-Arrays, sums, derivatives, exp and log reach z3 as unknown functions, with the few facts that `Query` lists. Only the
+Arrays, sums, derivatives, exp and the like reach z3 as unknown functions, with the facts that `Query` lists. Only the
 answer "unsat" counts. The limits are counts of z3's own steps, so a busy machine gives the same verdict.
 """
 
@@ -11,9 +11,10 @@ from typing import Any
 
 import z3
 
+from .functions import DOMAINS, FUNCTIONS
 from .limits import DEGREE, FACTS, at_most
 from .signs import Sign, sign
-from .terms import BINDERS, Context, ProofError, Term, assign, require
+from .terms import BINDERS, Context, Interval, ProofError, Term, assign, require
 
 _SORTS = {"i": "Int", "r": "Real", "p": "Bool"}
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "eq": "=", "le": "<=", "lt": "<"}
@@ -36,6 +37,12 @@ class Unproved(ProofError):
 def need(context: Context, fact: Term, purpose: str = "") -> None:
     if not entails(context, fact):
         raise Unproved(context, fact, purpose)
+
+
+def need_a_value(context: Context, term: Term) -> None:
+    """Raise unless the outermost operation is within its domain."""
+    if term.op in DOMAINS and sign(term.args[-1]) != Sign.POSITIVE:
+        need(context, DOMAINS[term.op][0](term.args[-1]), DOMAINS[term.op][1])
 
 
 @lru_cache(maxsize=1 << 14)
@@ -119,8 +126,8 @@ class Query:
         return f"(to_real {self.encode(term)})" if term.sort == "i" else self.encode(term)
 
     def unknown(self, key: object, args: tuple[Term, ...], sort: str) -> str:
-        """A function that z3 knows nothing about. Its arguments are integers, but for those of exp and log."""
-        on_reals = key in ("exp", "log")
+        """A function that z3 knows nothing about. Its arguments are integers, but for those of `FUNCTIONS`."""
+        on_reals = key in FUNCTIONS
         if key not in self.names:
             self.names[key] = f"f{len(self.names)}"
             inputs = " ".join(["Real" if on_reals else "Int"] * len(args))
@@ -142,8 +149,9 @@ class Query:
             return f"({op} {' '.join(map(self.encode, args))})"
         if op == "where":
             return f"(ite {self.encode(args[0])} {self.real(args[1])} {self.real(args[2])})"
-        if op == "diff":
-            return self.unknown(term, (), "r")
+        if op == "diff":  # that of one entry is a function of the indices
+            of, by = args
+            return self.unknown(*(((of.value, by.value), of.args + by.args) if of.op == "entry" else (term, ())), "r")
         if is_unknown:
             name = self.unknown(term, (), term.sort)
         elif op in BINDERS:
@@ -159,6 +167,8 @@ class Query:
         op, args, tell = term.op, term.args, self.facts.append
         if sign(term):
             tell(f"({'>' if sign(term) == Sign.POSITIVE else '>='} {name} 0)")
+        if op in FUNCTIONS:
+            tell(self.encode(FUNCTIONS[op].law(args[0], term)))
         if op in ("mul", "div"):
             tell(self.encode((args[0] <= 0) | (args[1] <= 0) | (term > 0)))
         elif op == "exp":
@@ -168,15 +178,17 @@ class Query:
         elif op == "floordiv":
             a, b = args
             tell(self.encode((b <= 0) | ((b * term <= a) & (a < b * term + b))))
-        elif op == "sum":
+        elif op in ("sum", "prod"):
             nonempty = self.encode(args[0] < args[1])
-            tell(f"(or {nonempty} (= {name} 0.0))")
+            tell(f"(or {nonempty} (= {name} {float(op == 'prod')}))")
             if sign(args[2]) == Sign.POSITIVE:
                 tell(f"(=> {nonempty} (> {name} 0.0))")
         elif op == "forall":
             for index in self.witnesses:
                 low, high = map(self.encode, term.covers(index))
                 tell(f"(=> (and {name} {low} {high}) {self.encode(term.body_at(index))})")
+        elif op == "entry" and type(term.value.domain) is Interval:
+            self.facts += [self.encode(end) for end in term.value.domain.covers(term)]
         elif op == "entry" and term.value.domain == "bit":
             tell(f"(or (= {name} 0.0) (= {name} 1.0))")
         elif op == "entry" and term.value.domain == "edges":

@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import count
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
+from ..spelling import Spelled, SpelledTerm, advice
 from .limits import DEPTH, ProofError, at_most, once, room
 
 
@@ -25,15 +26,17 @@ def require(condition: bool, message: str, *shown: object) -> None:
 # "edges" is a strictly increasing sequence of integers through b[0] = 0: any split into blocks.
 INTEGER_DOMAINS = ("index", "integer", "size", "edges")
 REAL_DOMAINS = ("real", "positive", "bit")
-BINDERS = ("sum", "bigmax", "forall")  # (low, high, body), over low <= i < high
+_DOMAINS = INTEGER_DOMAINS + REAL_DOMAINS
+_RANKS: dict[object, int] = {"index": 0, "edges": 1}
+BINDERS = ("sum", "prod", "bigmax", "forall")  # (low, high, body), over low <= i < high
 COMPARISONS = ("eq", "le", "lt")
 
 # An operation's arguments and result: i is an integer, r any number, p a proposition, and * an integer if all are.
 _SIGNATURES = {
     **dict.fromkeys(("add", "sub", "mul", "max"), ("rr", "*")),
     **dict.fromkeys(("div", "diff"), ("rr", "r")),
-    **dict.fromkeys(("exp", "log"), ("r", "r")),
-    **dict.fromkeys(("sum", "bigmax"), ("iir", "r")),
+    **dict.fromkeys(("exp", "log", "sqrt", "sin", "cos"), ("r", "r")),
+    **dict.fromkeys(("sum", "prod", "bigmax"), ("iir", "r")),
     **dict.fromkeys(COMPARISONS, ("rr", "p")),
     **dict.fromkeys(("and", "or"), ("pp", "p")),
     "floordiv": ("ii", "i"),
@@ -49,26 +52,28 @@ class _Shape:
     """Shared by all terms that are written alike, so that `==` takes one step."""
 
 
-class _Displayed:
-    """Printing is not part of the core: no rule reads it."""
+@dataclass(frozen=True)
+class Interval:
+    """A domain of reals. None is no end, and `ends` are brackets, as in (0, 1]."""
 
-    def __repr__(self) -> str:
-        from ..printing import text
+    low: Fraction | None
+    high: Fraction | None
+    ends: str
 
-        return text(self)
+    def __post_init__(self) -> None:
+        require(self.low is None or self.high is None or self.low < self.high, "an interval must end above its start")
 
-    def _repr_latex_(self) -> str:
-        from ..printing import latex
-
-        return f"$\\displaystyle {latex(self)}$"
+    def covers(self, x: Term) -> Context:
+        above = () if self.low is None else (x >= self.low if self.ends[0] == "[" else x > self.low,)
+        return above if self.high is None else (*above, x <= self.high if self.ends[1] == "]" else x < self.high)
 
 
 @dataclass(frozen=True, repr=False)
-class Symbol(_Displayed):
+class Symbol(Spelled):
     """An array with `rank` integer indices. It is free to take any value in its domain, unless it has a definition."""
 
     name: str
-    domain: str
+    domain: str | Interval
     rank: int = 0
     definition: Definition | None = None
     serial: int = 0  # tells a fresh symbol from every other
@@ -76,8 +81,8 @@ class Symbol(_Displayed):
     __iter__ = None  # or Python would iterate by indexing, for ever
 
     def __post_init__(self) -> None:
-        require(self.domain in INTEGER_DOMAINS + REAL_DOMAINS, "unknown domain {!r}", self.domain)
-        require(self.rank == {"index": 0, "edges": 1}.get(self.domain, self.rank), "wrong rank for {}", self.name)
+        require(type(self.domain) is Interval or self.domain in _DOMAINS, "unknown domain {!r}", self.domain)
+        require(self.rank == _RANKS.get(self.domain, self.rank), "wrong rank for {}", self.name)
         if self.definition:
             expected = (self.definition.domain, len(self.definition.parameters))
             require((self.domain, self.rank) == expected, "{} does not fit its definition", self.name)
@@ -97,7 +102,7 @@ class Symbol(_Displayed):
 class Definition:
     """`f[parameters] = body`, or a loop: `f[0, ...] = start` and `f[n + 1, ...] = body`, with n the first parameter.
 
-    A loop's body calls the loop `itself`, and only at n, so every definition has a solution and none is an axiom.
+    A loop's body calls the loop `itself`. It is unfolded only where it reads no pass after n, so none is an axiom.
     """
 
     parameters: tuple[Symbol, ...]
@@ -118,13 +123,9 @@ class Definition:
         reach = (self.body.reach | start.reach) - {*parameters, self.itself}
         vars(self).update(depth=max(self.body.depth, start.depth), reach=reach)
         if self.itself:
-            own, counter = self.itself, self.parameters[0][()]
+            own = self.itself
             require((own.domain, own.rank, own.definition) == ("real", len(parameters), None), "malformed loop")
-            reads = [term for term in self.body.walk() if term.value == own]
-            early = own in self.body.hidden | start.reach
-            require(
-                not early and all(r.args[0] == counter for r in reads), "a loop may read itself only at {}", counter
-            )
+            require(own not in self.body.hidden | start.reach, "a loop may read itself only in its own step")
 
     @property
     def domain(self) -> str:
@@ -132,7 +133,7 @@ class Definition:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Term(_Displayed):
+class Term(SpelledTerm):
     """A number or a proposition. `==` compares how two terms are written; `Eq` states an equation."""
 
     op: str
@@ -233,9 +234,6 @@ class Term(_Displayed):
         """The two conditions for `index` to lie in a binder's range."""
         return self.args[0] <= index, index < self.args[1]
 
-    def __bool__(self) -> bool:
-        raise ProofError("a term has no truth value: write (a <= b) & (b <= c), and Eq(a, b) for an equation")
-
     # fmt: off
     def __add__(self, other: Operand) -> Term: return apply("add", self, other)
     def __sub__(self, other: Operand) -> Term: return apply("sub", self, other)
@@ -257,11 +255,6 @@ class Term(_Displayed):
     def __invert__(self) -> Term: return apply("not", self)
     # fmt: on
 
-    def __pow__(self, power: int) -> Term:
-        require(type(power) is int and power >= 1, "a power must be a positive int; see exp and exp2")
-        at_most(power, DEPTH, "operations inside each other")
-        return reduce(Term.__mul__, [self] * power)
-
 
 Operand: TypeAlias = Term | int | Fraction
 Context: TypeAlias = tuple[Term, ...]
@@ -278,7 +271,8 @@ def fresh(name: str, domain: str = "index", rank: int = 0) -> Symbol:
 def lift(value: Operand) -> Term:
     if isinstance(value, Term):
         return value
-    require(type(value) in (int, Fraction), "{!r} is not a term, an int or a Fraction", value)
+    if type(value) not in (int, Fraction):
+        raise ProofError(f"{value!r} is not a term, an int or a Fraction{advice(value)}")
     return Term("number", value=Fraction(value))
 
 

@@ -30,6 +30,9 @@ def entry(matrix: MatrixTerm, i: Any, j: Any) -> Term:
             return apply("where", apply("eq", i, j), 1, 0)
         case "diag" | "inverse":
             return _scaled(matrix, i, apply("where", apply("eq", i, j), 1, 0))
+        case "solved":  # the loop of `inverse`, whose pass i + 1 is row i
+            rows, *others = value
+            return rows[i + 1, *others, j]
         case "rowsum" | "rowmax":
             k = _index(columns := args[0].axes[1])
             return _over("sum" if matrix.op == "rowsum" else "bigmax", k, columns, entry(args[0], i, k))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core.terms import Definition, Operand, Symbol, Term, index_symbol, lift, require
+from ..domains import domain_of
 from .axes import Axes, Axis, axes_of, described, indices_of
 from .terms import MatrixTerm, matrix_of, put
 
@@ -75,7 +76,7 @@ def Matrix(
     """Any matrix of this shape: a column if `columns` is 1, and a row if `rows` is. With `per=t`, one for each t."""
     declared = Written(tuple(map(index_symbol, per if isinstance(per, tuple) else (per,))), axes_of(rows, columns))
     require(any(declared.axes), "{} has neither rows nor columns: make it with Real or Array", name)
-    return _shaped(Symbol(name, domain, len(declared.parameters) + sum(map(bool, declared.axes))), declared)
+    return _shaped(Symbol(name, domain_of(domain), len(declared.parameters) + sum(map(bool, declared.axes))), declared)
 
 
 def defined(name: str, parameters: tuple[Symbol, ...], formula: MatrixTerm) -> Any:

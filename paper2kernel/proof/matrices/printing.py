@@ -92,6 +92,8 @@ class _MatrixPrinter(Printer):
             case "inverse":
                 inverse = self.function("diag", *args) + self.either("^{-1}", " ** -1")
                 return inverse, ATOM if self.as_latex else MUL
+            case "solved":
+                return self.show(args[0], ATOM) + self.either("^{-1}", " ** -1"), ATOM if self.as_latex else MUL
             case "tril" | "triu" if value != lift(0):
                 return self.function(term.op, *args, value), ATOM
             case "gradient":

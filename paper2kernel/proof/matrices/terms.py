@@ -124,7 +124,7 @@ class MatrixTerm(Term):
         return MatrixTerm("part", (rows, columns), matrix_of(self), value=cut)
 
     def __pow__(self, power: int) -> MatrixTerm:
-        cure = "write A @ A or A * A for a power, and state any other inverse by a hypothesis"
+        cure = "write A @ A or A * A for a power, and inverse(name, ...) for a unit triangular matrix"
         require(self.op == "diag" and power == -1, "of all powers of matrices, only diag(v) ** -1 is known: {}", cure)
         return MatrixTerm("inverse", self.axes, *self.args)
 

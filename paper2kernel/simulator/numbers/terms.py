@@ -3,11 +3,15 @@
 import math
 import operator
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from paper2kernel.proof import Symbol, Term
+from paper2kernel.proof.core.limits import room
+from paper2kernel.proof.evaluation import step_of
+from paper2kernel.proof.functions import FUNCTIONS, recognised
 
 from ..errors import Unsupported
 from .reals import Reals
@@ -18,17 +22,17 @@ _FUNCTIONS: dict[str, Any] = {
     "or": operator.or_,
     "not": np.logical_not,
     "max": np.maximum,
-    "where": np.where,
 }
-_ON_REALS: dict[str, Any] = {"div": operator.truediv, "exp": np.exp, "log": np.log}
+_STRIDE = 16  # go through a loop's passes in these, to keep the recursion shallow
+Spans = tuple[range, ...]
 
 
 class Terms:
     """The values of terms, given those of their free symbols: `Terms({x: X, V: len(X)})(y[i], {i: len(X)})`.
 
     It is `paper2kernel.proof.evaluate` for the arrays that `verify` hands to a formula. Whole arrays are computed at
-    once: an index is an integer array, and each sum or maximum adds an axis in front for its own index. A value given
-    for a defined symbol takes the place of its definition.
+    once: an index is an integer array, and each sum or maximum adds an axis in front for its own index. A loop is
+    computed pass by pass. A value given for a defined symbol takes the place of its definition.
     """
 
     def __init__(self, values: Mapping[Term | Symbol, Any]) -> None:
@@ -37,8 +41,10 @@ class Terms:
         if not domains:
             raise ValueError("at least one value must be an array that `verify` gave to the formula")
         self._domain = domains[0]
-        self._tables: dict[tuple[Symbol, tuple[range, ...]], Any] = {}
+        self._tables: dict[tuple[Symbol, Spans], Any] = {}
+        self._passes: dict[tuple[Symbol, int], list[tuple[Spans, Any]]] = {}
 
+    @room()
     def __call__(self, term: Term, over: Mapping[Term, int] | None = None) -> Any:
         """The term as an array, with an axis for each index in `over`, running from 0 to the size given."""
         return self._table(term, {index.value: range(size) for index, size in (over or {}).items()})
@@ -51,8 +57,14 @@ class Terms:
 
     def _value(self, term: Term, indices: dict[Symbol, Any], bound: tuple[Any, ...], live: Any) -> Any:
         """`live` is where every bound index is in its own range. Elsewhere the value is of no account."""
-        if term.op in ("sum", "bigmax"):
+        if term.op in ("sum", "prod", "bigmax"):
             return self._fold(term, indices, bound, live)
+        if term.op == "where":
+            return self._choice(term, indices, bound, live)
+        if (call := recognised(term)) and (name := FUNCTIONS[call[0]].numpy) and term.sort == "r":
+            if name == "log" and call[1].op == "number" and call[1].value == 2:
+                return Reals.of(self._domain, math.log(2))
+            return getattr(np, name)(self._real(self._value(call[1], indices, bound, live)))
         args = [self._value(arg, indices, bound, live) for arg in term.args]
         match term.op:
             case "number":
@@ -65,13 +77,17 @@ class Terms:
                 return bound[-1 - term.value]
             case "entry":
                 return indices[term.value] if term.value in indices else self._entry(term.value, _in_use(args, live))
-            case "log" if term.args[0].op == "number" and term.args[0].value == 2:
-                return Reals.of(self._domain, math.log(2))
-            case op if op in _ON_REALS:
-                return _ON_REALS[op](*map(self._real, args))
+            case "div":
+                return self._real(args[0]) / self._real(args[1])
             case op if op in _FUNCTIONS:
                 return _FUNCTIONS[op](*args)
         raise Unsupported(f"a formula cannot hold a term with `{term.op}`")
+
+    def _choice(self, term: Term, indices: dict[Symbol, Any], bound: tuple[Any, ...], live: Any) -> Any:
+        """A branch reads only where it is taken, so a condition may keep an index inside its array."""
+        test = self._value(term.args[0], indices, bound, live)
+        branches = zip(term.args[1:], (live & test, live & np.logical_not(test)), strict=True)
+        return np.where(test, *(self._value(part, indices, bound, on) if on.any() else 0 for part, on in branches))
 
     def _real(self, x: Any) -> Reals:
         return x if isinstance(x, Reals) else Reals(self._domain, self._domain.numbers(np.asarray(x, float)))
@@ -83,9 +99,7 @@ class Terms:
             value = self._values[symbol]
             return (value if isinstance(value, Reals) else np.asarray(value) + 0)[tuple(position)]
         if symbol.is_loop:
-            raise Unsupported(
-                f"a formula cannot hold the loop {symbol}; use the closed form that it is proved to equal"
-            )
+            return self._state(symbol, *position)
         spans = tuple(range(index.min(), index.max() + 1) for index in position)
         if (symbol, spans) not in self._tables:
             parameters = dict(zip(symbol.definition.parameters, spans, strict=True))
@@ -94,12 +108,41 @@ class Terms:
             tuple(index - span.start for index, span in zip(position, spans, strict=True))
         ]
 
+    def _state(self, loop: Symbol, count: Any, *others: Any) -> Any:
+        """Entries of a loop, which may belong to several of its passes."""
+        state: Any = None
+        for n in np.unique(count).tolist():
+            position = _in_use(list(others), count == n)
+            spans, table = self._pass(loop, n, tuple(range(index.min(), index.max() + 1) for index in position))
+            part = table[tuple(index - span.start for index, span in zip(position, spans, strict=True))]
+            state = part if state is None else np.where(count == n, part, state)
+        return state
+
+    def _pass(self, loop: Symbol, n: int, wanted: Spans) -> tuple[Spans, Any]:
+        """A table of the state after n passes that covers these spans."""
+        assert loop.definition
+        if n < 0:
+            raise IndexError(f"the loop {loop.name} is read before its start, or at a pass that is still to come")
+        for spans, table in (tables := self._passes.setdefault((loop, n), [])):
+            if all(a.start <= b.start and b.stop <= a.stop for a, b in zip(spans, wanted, strict=True)):
+                return spans, table
+        counter, *others = loop.definition.parameters
+        axes, start = dict(zip(others, wanted, strict=True)), loop.definition.start
+        if n == 0:
+            table = np.full(tuple(map(len, wanted)), -np.inf) if start is None else self._table(start, axes)
+        else:
+            for earlier in range(_STRIDE, n, _STRIDE) if n > _STRIDE and (loop, n - 1) not in self._passes else ():
+                self._pass(loop, earlier, wanted)
+            table = self._table(step_of(loop), {counter: range(n - 1, n), **axes})[0]
+        tables.append((wanted, self._real(table)))
+        return tables[-1]
+
     def _fold(self, term: Term, indices: dict[Symbol, Any], bound: tuple[Any, ...], live: Any) -> Any:
         (low, high), body = (self._value(end, indices, bound, live) for end in term.args[:2]), term.args[2]
         rank = len(indices) + len(bound)
         index = np.arange(low.min(), high.max()).reshape(-1, *[1] * rank)
         inside, bound = (low <= index) & (index < high), (*bound, index)
-        neutral = 0 if term.op == "sum" else -np.inf
+        neutral = {"sum": 0, "prod": 1, "bigmax": -np.inf}[term.op]
         if not (live := live if inside.all() and index.size else live & inside).any():
             return self._real(neutral)
 
@@ -110,6 +153,8 @@ class Terms:
         if term.op == "sum" and body.op == "mul" and inside.all():
             return _contract(*map(along_index, body.args))
         values: Any = np.where(inside, along_index(body), neutral)
+        if term.op == "prod":
+            return reduce(operator.mul, (values[n] for n in range(len(values))))
         return values.sum(0) if term.op == "sum" else values.max(0)
 
 

@@ -8,13 +8,13 @@ from .declarations import Theorem, theorem
 from .matrices.axes import unlike
 from .matrices.named import defined, written
 from .matrices.terms import MatrixTerm, matrix_of
-from .notation import Eq, ForAll, Sum, _parameters, delta, loop
+from .notation import Eq, ForAll, Sum, delta, loop, parameters_of
 from .script import Proof
 
 
 def inverse(name: str, matrix: Term, per: Term | tuple[Term, ...] = ()) -> Any:
     """Name the inverse of `identity(N) + tril(A, -1)`, or with a minus. With `per=t`, one for each t."""
-    whole, parameters = matrix_of(matrix), _parameters(per)
+    whole, parameters = matrix_of(matrix), parameters_of(per)
     below = _below_the_diagonal(whole)
     axis = whole.axes[0]
     assert axis

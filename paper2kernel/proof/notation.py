@@ -49,8 +49,8 @@ def define(name: str, parameters: Term | tuple[Term, ...], body: Operand) -> Any
     Each @ in the name shows one index.
     """
     if isinstance(body, MatrixTerm):
-        return defined(name, _parameters(parameters), body)
-    definition = Definition(_parameters(parameters), lift(body))
+        return defined(name, parameters_of(parameters), body)
+    definition = Definition(parameters_of(parameters), lift(body))
     return Symbol(name, definition.domain, len(definition.parameters), definition)
 
 
@@ -74,7 +74,7 @@ def loop(
     if the first pass gets rid of it.
     With `shape=(rows, columns)` the state is a matrix, and with `shape=rows` a column.
     """
-    symbols = _parameters(parameters)
+    symbols = parameters_of(parameters)
     require(len(symbols) > 0, "the loop {} needs an index that counts its passes", name)
     first = None if start == -math.inf else lift(start)  # type: ignore[arg-type]  # lift refuses any other float
     if shape is not None:
@@ -95,7 +95,7 @@ def _backward_looking(state: Any) -> Any:
     return state
 
 
-def _parameters(parameters: Term | tuple[Term, ...]) -> tuple[Symbol, ...]:
+def parameters_of(parameters: Term | tuple[Term, ...]) -> tuple[Symbol, ...]:
     listed = parameters if isinstance(parameters, tuple) else (parameters,)
     for p in listed:
         cure = "for a function of a real number, write a Python function"

@@ -129,13 +129,13 @@ def test_exact_numbers_never_disagree_with_many_digits():
 def test_a_step_of_an_induction_is_not_refuted_against_the_hypotheses():
     product = loop("P", j, start=1, step=lambda P: P[j] * x[j])
 
-    @theorem("", product[n] > 0, given=[n >= 0, ForAll(i, 0, n, x[i] > 0)])
+    @theorem("", product[n] > 0, given=[n >= 0, ForAll(i, 0, n, x[n - 1 - i] > 0)])  # it does not plainly pass down
     def positive(proof):
         base, step = proof.induction(n)
         base.conclude("It starts at 1.", by=product)
         step.conclude("Both factors are positive.", by=product)
 
-    with pytest.raises(ProofError, match=r"(?s)no counterexample was found.*not known here: .*x\[i\] > 0 for all"):
+    with pytest.raises(ProofError, match=r"(?s)no counterexample was found.*not known here: .*x\[n - 1 - i\] > 0"):
         positive.check()
 
 

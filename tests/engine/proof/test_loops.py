@@ -26,7 +26,7 @@ i, j, n = indices("i j n")
 x, w, c, N = Array("x"), Array("w"), Real("c"), Size("N")
 m = loop("m", j, start=-inf, step=lambda m: Max(m[j], x[j]))
 late = loop("g", j, start=0, step=lambda g: where(j >= 64, m[j - 64], 0))  # g[65] is minus infinity
-squares = Sum(i, 0, N, x[i] ** 2) + 1  # positive, though the core cannot see it
+squares = Sum(i, 0, N, x[i] ** 4) + 1  # positive, though the core cannot see it
 
 
 def adding(term, name="f"):

@@ -183,7 +183,8 @@ def test_a_derivations_terms_serve_as_the_formula(mode):
 
     assert check(e[i] / (Sum(j, 0, i, e[j]) + Sum(j, i, V, e[j])))
     assert check(e[i] / Sum(j, 1, V, e[j])).failed == ["equal"]
-    assert "closed form" in str(check(loop("d", j, start=0, step=lambda d: d[j] + e[j])[i]))
+    d = loop("d", j, start=0, step=lambda d: d[j] + e[j])
+    assert check(e[i] / d[V]) and check(e[i] / d[V - 1]).failed == ["equal"]
 
 
 @triton.jit

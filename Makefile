@@ -7,9 +7,10 @@ READY := .venv/.ready
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python
 
 .PHONY: all check runtime site test lint lock install
-.NOTPARALLEL:
 
-all: check site
+all: $(READY)
+	$(MAKE) --no-print-directory --jobs=2 check runtime
+	$(BIN)/paper2kernel site
 
 check: $(READY)
 	$(BIN)/paper2kernel check

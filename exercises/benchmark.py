@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from paper2kernel.exercise.catalogue import Exercise, without_statement
 
@@ -50,17 +50,33 @@ def verdict(bench: Any) -> tuple[str, str]:
     return bench.locator("[data-finding]").inner_text(timeout=_PATIENCE), bench.locator(".p2k-report").text_content()
 
 
-def solve(tab: Any, exercise: Exercise) -> float:
-    """The seconds from pressing Check on the solution to reading that it passed."""
+class Wait(NamedTuple):
+    """In seconds. On a busy machine the clock says little, and the CPU time bounds what an idle one would take."""
+
+    clock: float
+    cpu: float
+
+    def __str__(self) -> str:
+        return f"{self.clock:.1f} s by the clock, {self.cpu:.1f} s of CPU time"
+
+
+def _cpu_times(browser: Any) -> dict[int, float]:
+    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+    return {process["id"]: process["cpuTime"] for process in processes}
+
+
+def solve(tab: Any, exercise: Exercise) -> Wait:
+    """The time from pressing Check on the solution to reading that it passed."""
     bench = tab.locator(f"[data-exercise={exercise.name}]")
     bench.get_by_role("button", name="Solve it here").click()
     write(bench, without_statement(exercise.solution))
-    start = time.perf_counter()
+    used, start = _cpu_times(tab.context.browser), time.perf_counter()
     bench.get_by_role("button", name="Check").click()
     finding, report = verdict(bench)
     if finding != "passed":
         raise RuntimeError(f"the solution of {exercise.name} got '{finding}': {report}")
-    return time.perf_counter() - start
+    clock = time.perf_counter() - start
+    return Wait(clock, sum(now - used.get(id, 0) for id, now in _cpu_times(tab.context.browser).items()))
 
 
 def _measure(browser: Any, address: str) -> None:
@@ -73,14 +89,15 @@ def _measure(browser: Any, address: str) -> None:
                 with browser.new_context() as newcomer:
                     tab = newcomer.new_page()
                     tab.goto(f"{address}/exercises/{name}.html")
-                    print(f"first verdict, {exercise.task.kind}: {solve(tab, exercise):.1f} s", flush=True)
+                    print(f"first verdict, {exercise.task.kind}: {solve(tab, exercise)}", flush=True)
     tab = browser.new_page()
     for name, chapter in CHAPTERS.items():
         tab.goto(f"{address}/exercises/{name}.html")
         for exercise in chapter.exercises:
             later.append(solve(tab, exercise))
-            print(f"  {exercise.name}: {later[-1]:.1f} s", flush=True)
-    print(f"all {len(later)} solutions pass: median {statistics.median(later):.1f} s, slowest {max(later):.1f} s")
+            print(f"  {exercise.name}: {later[-1]}", flush=True)
+    for label, summary in (("median", statistics.median), ("slowest", max)):
+        print(f"{label} of all {len(later)}: {Wait(*(summary(times) for times in zip(*later, strict=True)))}")
 
 
 def main(site: Path) -> None:

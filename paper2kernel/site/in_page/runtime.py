@@ -1,7 +1,7 @@
 """The third-party part of what runs in the page. It is fetched once into the user's cache, and copied into each site.
 
 pyodide/    Python, compiled to WebAssembly
-wheels/     numpy, and the proof checker's libraries
+wheels/     numpy and the proof checker's libraries, each beside its bytecode
 modules/    JavaScript: for each package, NAME.js and its licence
 """
 
@@ -21,6 +21,7 @@ from platformdirs import user_cache_path
 
 PINS = Path(__file__).with_name("pins.toml")
 
+_BYTECODE = Path(__file__).with_name("bytecode.mjs")
 _OF_PYODIDE = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip", "pyodide-lock.json")
 _SECONDS = 600
 _SILENCE = 15  # seconds without a byte after which a client gives up, so that `make` goes on soon when offline
@@ -32,7 +33,8 @@ class FetchError(Exception):
 
 def folder() -> Path:
     """Where the runtime is, once it is whole."""
-    return user_cache_path("paper2kernel") / "runtime" / hashlib.sha256(PINS.read_bytes()).hexdigest()[:12]
+    recipe = hashlib.sha256(PINS.read_bytes() + _BYTECODE.read_bytes())
+    return user_cache_path("paper2kernel") / "runtime" / recipe.hexdigest()[:12]
 
 
 def why_missing() -> str:
@@ -83,6 +85,7 @@ def _download(scratch: Path) -> Path:
     for pin, digest in pins["npm"].items():
         name, _, version = pin.rpartition("@")
         _unpack(_verified(scratch / f"{name.lstrip('@').replace('/', '-')}-{version}.tgz", digest), name, fresh)
+    _run("node", ["node", str(_BYTECODE), str(fresh)], scratch)
     return fresh
 
 

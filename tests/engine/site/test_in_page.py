@@ -125,7 +125,7 @@ def test_a_numpy_exercise_by_keyboard_alone_and_again_after_a_reload(learner, re
     for key in ("Escape", "Tab", "Enter"):
         keyboard.press(key)
     assert verdict(bench)[0] == "passed"
-    assert [url.rpartition("/")[2].partition("-")[0] for url in requests if "/wheels/" in url] == ["numpy"]
+    assert {url.rpartition("/")[2].partition("-")[0] for url in requests if "/wheels/" in url} == {"numpy"}
 
     for fold in ("Hints, then the solution", "Hint 1", "Solution"):
         bench.get_by_text(fold, exact=True).press("Enter")

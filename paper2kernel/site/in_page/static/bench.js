@@ -9,9 +9,11 @@ const NOT_KEPT = "This browser's storage is full or switched off, so your work i
 const LARGE_CUT = 80; // characters: what stood there before, say, the solution was pasted over it, stays a version
 const megabytes = (bytes) => (bytes / 1e6).toFixed(1);
 
-/** Prose wraps. An indented line is a listing, and keeps its columns. */
-const lines = (text) =>
-  text.split(/(?<=\n)/).map((line) => make("span", { className: line.startsWith("  ") ? "" : "p2k-prose" }, line));
+/** Prose, formulas and quoted code wrap. Any other indented line is a row of numbers, and keeps its columns. */
+function lines(report, kind) {
+  const isRow = (line) => ["numpy", "kernel"].includes(kind) && /^ {2}(?!.*\.py:\d)/.test(line);
+  return report.split(/(?<=\n)/).map((line) => make("span", { className: isRow(line) ? "" : "p2k-prose" }, line));
+}
 
 export function bench({ kind, name, start, line = 1 }) {
   const isTheorem = kind === "theorem";
@@ -83,7 +85,7 @@ export function bench({ kind, name, start, line = 1 }) {
     state.dataset.finding = verdict.finding;
     if (text !== code.text()) state.append(" (before your last edit)");
     if (verdict.finding === "passed" && !isTheorem) record(name, { passed: verdict.digest, passed_text: text });
-    const report = make("pre", { className: "p2k-report", tabIndex: 0 }, ...lines(verdict.report));
+    const report = make("pre", { className: "p2k-report", tabIndex: 0 }, ...lines(verdict.report, kind));
     result.replaceChildren(report, ...(verdict.picture ?? []).map((launch) => picture(launch, verdict.report)));
   }
 

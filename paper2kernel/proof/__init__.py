@@ -6,7 +6,7 @@ from .core.terms import ProofError, Symbol, Term
 from .declarations import Declared, Erratum, Line, Theorem, declared_in, erratum, theorem
 from .evaluation import Arithmetic, Evaluator, Undefined, evaluate
 from .functions import Abs, cos, exp, exp2, log, log2, sigmoid, sin, sqrt, tanh
-from .inverses import inverse, substitution_of
+from .inverses import inverse, inverse_laws, substitution_of
 from .matrices.axes import Axis, block
 from .matrices.functions import ForAllEntries, diag, identity, rowmax, rowsum, softmax, tril, triu
 from .matrices.named import Matrices, Matrix
@@ -94,6 +94,7 @@ __all__ = [
     "indices",
     "inf",
     "inverse",
+    "inverse_laws",
     "latex",
     "log",
     "log2",

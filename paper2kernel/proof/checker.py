@@ -11,6 +11,7 @@ from .core.rules import Sequent
 from .core.solver import entails
 from .core.terms import Context, ProofError, Symbol, Term, assign, require
 from .declarations import theorems_among
+from .differences import Gap
 from .induction import Induction
 from .justification import chained, discharged, justify
 from .passes import unshown, without_value
@@ -116,9 +117,10 @@ class Checker:
         except _Reported:
             raise
         except ProofError as error:
+            sides = error.explained() if isinstance(error, Gap) else ""
             if found := self.counterexample(scope, step.claim, per_scale=8):
-                raise failure(f"is {found}" + (f"\n  {error}" if found.undefined else "")) from None
-            raise failure(f"is not justified, though no counterexample was found: {error}{scope.hint}") from None
+                raise failure(f"is {found}" + (f"\n  {error}" if found.undefined else sides)) from None
+            raise failure(f"is not justified, though no counterexample was found: {error}{sides}{scope.hint}") from None
 
     def block(self, block: Block, scope: _Scope) -> Sequent:
         context, claim = scope.context, block.claim

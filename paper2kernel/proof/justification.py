@@ -1,6 +1,7 @@
 """Turning one step and its `by` into calls to the core's rules. Nothing here is trusted."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 
@@ -10,6 +11,7 @@ from .core.rules import Sequent
 from .core.solver import Unproved, entails
 from .core.terms import COMPARISONS, Context, ProofError, Symbol, Term, apply, fresh
 from .declarations import Instance, Theorem
+from .differences import Gap
 from .matching import match
 from .script import Ground, Rule
 from .sharing import by_letters
@@ -185,10 +187,14 @@ class _Justification:
         lefts, rights = self.rewritten(context, a), self.rewritten(context, b)
         pairs = [(left, right) for left in lefts for right in rights]
         pairs.sort(key=lambda pair: pair[0].claim.args[1] != pair[1].claim.args[1])
+        rewritten = goal.rebuilt([lefts[0].claim.args[1], rights[0].claim.args[1]])
         failures: list[ProofError] = []
         for method in ("algebra", "arithmetic") if goal.op == "eq" else ("arithmetic",):
-            if failures:
-                self.before_solver()
+            try:
+                if failures:
+                    self.before_solver()
+            except ProofError as refuted:
+                raise type(refuted)(f"{refuted}{Gap(refuted, context, rewritten).explained()}") from None
             for left, right in pairs:
                 gap = goal.rebuilt([left.claim.args[1], right.claim.args[1]])
                 try:
@@ -198,7 +204,19 @@ class _Justification:
                 except ProofError as error:
                     failures.append(error)
         telling = (e for e in failures if isinstance(e, TooLarge) or (isinstance(e, Unproved) and e.purpose))
-        raise next(telling, failures[0])
+        if (error := next(telling, None)) is None and (whole := self.by_laws(context, lefts[0], rights[0], goal)):
+            return whole
+        raise error or Gap(failures[0], context, rewritten)
+
+    def by_laws(self, context: Context, left: Sequent, right: Sequent, goal: Term) -> Sequent | None:
+        """The last resort: take apart the log of each product and quotient."""
+        ends = [chained(side, rules.rewrite(context, side.claim.args[1], _log_apart)) for side in (left, right)]
+        gap = goal.rebuilt(end.claim.args[1] for end in ends)
+        if gap.args != (left.claim.args[1], right.claim.args[1]):
+            with suppress(ProofError):
+                closed = _closed("algebra" if goal.op == "eq" else "arithmetic", context, gap, True)
+                return chained(chained(ends[0], closed), chained(ends[1]))
+        return None
 
     def rewritten(self, context: Context, term: Term) -> list[Sequent]:
         """The term's equation with its rewritten self, if there is one, and with itself."""
@@ -250,6 +268,26 @@ def _closed(method: str, context: Context, gap: Term, is_rewritten: bool) -> Seq
 
     found = by_letters(context, gap, attempt) if is_rewritten and gap.size > 1000 else None
     return discharged(found, context) if found else close(context, gap)
+
+
+@cache
+def _log_law(op: str) -> tuple[Sequent, Symbol, Symbol]:
+    """log(a b) = log a + log b, or the same for a quotient. Algebra knows it of exponentials, which a and b are."""
+    symbols = fresh("a", "positive"), fresh("b", "positive")
+    a, b = (symbol[()] for symbol in symbols)
+    whole, logs = apply(op, a, b), apply("add" if op == "mul" else "sub", apply("log", a), apply("log", b))
+    same = rules.algebra((), apply("exp", logs), whole)
+    return follows(apply("eq", apply("log", whole), logs), same), *symbols
+
+
+def _log_apart(context: Context, term: Term) -> Sequent | None:
+    if term.op == "log" and term.args[0].op in ("mul", "div"):
+        law, *symbols = _log_law(term.args[0].op)
+        with suppress(ProofError):
+            changes = {symbol: ((), part) for symbol, part in zip(symbols, term.args[0].args, strict=True)}
+            apart = discharged(rules.instantiate(law, changes), context)
+            return chained(apart, rules.rewrite(context, apart.claim.args[1], _log_apart))
+    return None
 
 
 def _commuted(product: Term) -> Sequent:

@@ -158,32 +158,6 @@ def swap_strict_triangle(proof: Proof) -> None:
     proof.conclude("Give it back.", by=columns)
 
 
-T = Array("T", 2)
-_inverts = ForAll(i, a, n, ForAll(t, a, n, Eq(T[i, t], delta(i, t) - Sum(k, a, i, h[i, k] * T[k, t]))))
-_solves = ForAll(i, a, n, Eq(g[i], f[i] - Sum(k, a, i, h[i, k] * g[k])))
-
-
-def _solved(random: Random) -> dict[Any, Any]:
-    size = random.randint(1, 4)
-    below, right = ([[random.randint(-2, 2) for _ in range(size)] for _ in range(size)] for _ in range(2))
-    rows: list[list[int]] = []
-    for row in range(size):
-        rows.append([(row == c) - sum(below[row][r] * rows[r][c] for r in range(row)) for c in range(size)])
-    solution = [sum(x * y for x, y in zip(row, right[0], strict=True)) for row in rows]
-    return {a: 0, n: size, h: below, T: rows, f: right[0], g: solution}
-
-
-@theorem("", ForAll(i, a, n, Eq(g[i], Sum(t, a, n, T[i, t] * f[t]))), given=[_inverts, _solves], draw=_solved)
-def triangular_solution(proof: Proof) -> None:
-    """If T inverts I + tril(h, -1), then what forward substitution makes of f is T f."""
-    base, step = proof.arbitrary(i).induction(i, start=a, strong=True)
-    base.conclude("The first row has nothing above it.", by=[_solves, _inverts])
-    step.equals(f[i + 1] - Sum(k, a, i + 1, h[i + 1, k] * g[k]), "Substitute.", by=_solves)
-    above = Sum(k, a, i + 1, h[i + 1, k] * Sum(t, a, n, T[k, t] * f[t]))
-    step.equals(f[i + 1] - above, "The rows above are known.", by=step.hypothesis)
-    step.conclude("The rows of T are found in the same way.", by=_inverts)
-
-
 @theorem("", Abs(Sum(i, a, n, f[i])) <= Sum(i, a, n, Abs(f[i])))
 def triangle_inequality(proof: Proof) -> None:
     """A sum is no larger than the sum of its terms' sizes."""

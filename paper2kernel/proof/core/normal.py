@@ -25,7 +25,7 @@ ZERO, ONE = sympy.S.Zero, sympy.S.One
 
 def equal(context: Context, a: Term, b: Term) -> bool:
     forms = Forms()
-    gap = _canonical(forms.of(a, context) - forms.of(b, context))
+    gap = canonical(forms.of(a, context) - forms.of(b, context))
     return bool(gap == 0 or (forms.has_squares and forms.reduced(_expand(gap.as_numer_denom()[0])) == 0))
 
 
@@ -66,7 +66,7 @@ def _factor(form: Form) -> Form:
     return sympy.factor(_modest(form)) if form.is_Add else form
 
 
-def _canonical(form: Form) -> Form:
+def canonical(form: Form) -> Form:
     if any(power.base.is_Add for power in form.atoms(sympy.Pow)):
         form = sympy.cancel(_modest(form))
     return _expand(form)
@@ -134,7 +134,7 @@ class Forms:
             return self.binder(term, context)
         if op == "diff" and term.args[0].op == "entry":
             of, by = term.args
-            position = tuple(_canonical(self.of(index, context)) for index in of.args + by.args)
+            position = tuple(canonical(self.of(index, context)) for index in of.args + by.args)
             return self.atom((op, of.value, by.value), position)
         if op in ("diff", "forall"):  # opaque, but for the indices that they depend on
             indices = list(dict.fromkeys(t.value for t in term.walk() if t.value in term.indices))
@@ -153,11 +153,11 @@ class Forms:
             case "div", (a, b):
                 return _times(a, self.power(b, -1))
             case "exp", (a,):
-                return reduce(_times, map(self.exp, sympy.Add.make_args(_canonical(a))))
+                return reduce(_times, map(self.exp, sympy.Add.make_args(canonical(a))))
             case "log", (a,):
                 return self.log(a)
             case "cos" | "sin", (a,):
-                return self.rotation(_canonical(a))[op == "sin"]
+                return self.rotation(canonical(a))[op == "sin"]
             case "where", (c, a, b):
                 return b + _times(c, a - b)
             case "not", (a,):
@@ -165,12 +165,12 @@ class Forms:
             case "or", (a, b):
                 return a + b - _times(a, b)
             case "eq", (a, b):
-                return self.atom("eq", frozenset([_canonical(a - b), _canonical(b - a)]))
+                return self.atom("eq", frozenset([canonical(a - b), canonical(b - a)]))
             case "max", (a, b):
-                return self.atom("max", frozenset([_canonical(a), _canonical(b)]))
+                return self.atom("max", frozenset([canonical(a), canonical(b)]))
             case "entry", (a,) if term.value.domain == "edges" and a == 0:
                 return ZERO
-        return self.atom(term.value or op, tuple(map(_canonical, args)))
+        return self.atom(term.value or op, tuple(map(canonical, args)))
 
     def power(self, form: Form, exponent: int) -> Form:
         factored = _factor(form)
@@ -205,7 +205,7 @@ class Forms:
             if head in ("sqrt", "sin") and power.exp > 0:
                 square = parts[0] if head == "sqrt" else 1 - self.atom("cos", parts) ** 2
                 changes[power] = square ** (power.exp // 2) * power.base ** (power.exp % 2)
-        return _canonical(_expand(form.xreplace(changes))) if changes else form
+        return canonical(_expand(form.xreplace(changes))) if changes else form
 
     def log(self, form: Form) -> Form:
         """Only exponentials are taken out of a logarithm: they are positive, so what is left is positive too."""
@@ -216,7 +216,7 @@ class Forms:
                 outside += power * parts[0]
             else:
                 rest *= base**power
-        return outside if rest == 1 else outside + self.atom("log", (_canonical(rest),))
+        return outside if rest == 1 else outside + self.atom("log", (canonical(rest),))
 
     def binder(self, term: Term, context: Context) -> Form:
         first, end = term.args[:2]
@@ -230,7 +230,7 @@ class Forms:
         form = self.reduced(self.of(body, (*context, first <= index, (index < end) | (index <= first))))
         i = self.of(index, context)
         if term.op != "sum":
-            return self.close(term.op, _canonical(form), [(i, low, high)])
+            return self.close(term.op, canonical(form), [(i, low, high)])
 
         spikes = {}  # the delta [i = k] -> k, for each k in the range
         for test in dict.fromkeys(t for t in body.walk() if t.op == "eq" and index in t.args and not t.loose):

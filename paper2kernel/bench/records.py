@@ -5,13 +5,14 @@ import json
 import re
 import statistics
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from paper2kernel import workspace
 from paper2kernel.layout import limits
+from paper2kernel.layout.fingerprint import fingerprint
 from paper2kernel.workspace import WorkspaceError
 
 from . import freshness
@@ -98,15 +99,18 @@ def folder() -> Path:
 def write(record: Record, out: Path) -> Path:
     """Store a record in a new file."""
     out.mkdir(parents=True, exist_ok=True)
-    fields = asdict(record)
-    rows = ",\n  ".join(json.dumps(row) for row in fields.pop("rows"))  # a line for each shape
-    text = f'{json.dumps(fields, indent=1)[:-2]},\n "rows": [\n  {rows}\n ]\n}}\n'
     stem = f"{record.suite}.{re.sub('[-:]', '', record.time[:19])}"
     names = (out / f"{stem}{f'.{n}' if n else ''}.json" for n in itertools.count())
     path = next(name for name in names if not name.exists())
     with path.open("x", encoding="utf-8") as file:
-        file.write(text)
+        file.write(_text(record))
     return path
+
+
+def _text(record: Record) -> str:
+    fields = asdict(record)
+    rows = ",\n  ".join(json.dumps(row) for row in fields.pop("rows"))  # a line for each shape
+    return f'{json.dumps(fields, indent=1)[:-2]},\n "rows": [\n  {rows}\n ]\n}}\n'
 
 
 def read(path: Path) -> Record:
@@ -139,8 +143,24 @@ def _parse(path: Path, data: bytes) -> Record:
 
 def newest() -> dict[str, Record]:
     """The latest record of each suite."""
-    records = sorted(map(read, sorted(folder().glob("[!.]*.json"))), key=lambda record: record.time)
-    return {record.suite: record for record in records}
+    return {suite: record for suite, (_, record) in _newest_files().items()}
+
+
+def _newest_files() -> dict[str, tuple[Path, Record]]:
+    files = [(path, read(path)) for path in sorted(folder().glob("[!.]*.json"))]
+    return {record.suite: (path, record) for path, record in sorted(files, key=lambda file: file[1].time)}
+
+
+def confirm(suites: Container[str]) -> dict[str, freshness.Freshness]:
+    """Give today's fingerprint to each record that a rehearsal finds fresh, so that nobody need rehearse it again."""
+    files = [file for suite, file in _newest_files().items() if suite in suites]
+    found = freshness.of([record for _, record in files])
+    for (path, record), (state, _) in zip(files, found, strict=True):
+        if state == "fresh" and (today := fingerprint(*record.sources)) != record.fingerprint:
+            draft = path.with_suffix(".new")
+            draft.write_text(_text(replace(record, fingerprint=today)), encoding="utf-8")
+            draft.replace(path)
+    return {record.suite: each for (_, record), each in zip(files, found, strict=True)}
 
 
 def standing(records: Sequence[Record]) -> list[tuple[Status, str]]:

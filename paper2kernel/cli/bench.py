@@ -15,6 +15,7 @@ def bench(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="benchmarks/records/ by default.")] = None,
     rounds: Annotated[int, typer.Option(min=1, help="How often each contestant is timed.")] = 7,
     list_suites: Annotated[bool, typer.Option("--list", help="Name the suites, and measure nothing.")] = False,
+    confirm: Annotated[bool, typer.Option("--confirm", help="Note in each fresh record that it is. No GPU.")] = False,
 ) -> None:
     """Measure the kernels beside their peers on a GPU, and write a new record for each suite."""
     from paper2kernel.bench import records
@@ -26,6 +27,13 @@ def bench(
     for name in suites or []:
         if name not in known:
             raise WorkspaceError(f"there is no suite {name!r} in benchmarks/suites/; choose from {', '.join(known)}")
+    if confirm:
+        if workspace.is_installed():
+            raise WorkspaceError("--confirm writes to records: run it in a clone, or in a copy made by `init`")
+        found = records.confirm(suites or known)
+        for name, (state, reason) in found.items():
+            print(f"{name}: {state}", f"({reason})" if reason else "")
+        raise typer.Exit(int(any(state == "stale" for state, _ in found.values())))
     _require_gpu()
     out = _writable(out or (Path("records") if workspace.is_installed() else records.folder()))
 

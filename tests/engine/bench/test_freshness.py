@@ -149,6 +149,16 @@ def test_other_changes_to_what_ran(record, copy, file, old, new, reason):
     assert record.stale and reason in record.freshness.reason
 
 
+def test_only_a_fresh_record_is_given_todays_fingerprint(record, copy):
+    path = records.write(record, records.folder())
+    edit(copy / "ops/devices.py", " must ", " has to ")
+    assert records.confirm(["probe"]) == {"probe": ("fresh", "")}
+    confirmed = records.read(path)
+    assert confirmed == dataclasses.replace(record, fingerprint=fingerprint(*SOURCES)) != record
+    edit(copy / "impl/online_softmax/forward.py", r"num_warps=plan.warps", "num_warps=2")
+    assert records.confirm(["probe"])["probe"].state == "stale" and records.read(path) == confirmed
+
+
 def test_with_another_triton_freshness_is_unknown_once_a_source_has_changed(record, copy, monkeypatch):
     other = dataclasses.replace(record, versions=record.versions | {"triton": "2.0.0"})
     monkeypatch.setattr(records, "newest", lambda: {"probe": other})

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .against.verification import verify_against
     from .compiler.targets import Compiled, compile_for
     from .errors import Location, OutOfBounds, SimulationError, Unsupported
     from .gpu.faults import Fault, Findings
@@ -26,6 +27,7 @@ _HOMES = (  # of the names below, the lightest first
     ".verdicts.report",
     ".verdicts.runs",
     ".verdicts.verification",
+    ".against.verification",
 )
 
 __all__ = [
@@ -50,6 +52,7 @@ __all__ = [
     "simulated_gpu",
     "trace",
     "verify",
+    "verify_against",
 ]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
+from torch.utils._device import DeviceContext
 
 from ..compiler._driver import simulated_driver
 from ..errors import Unsupported
@@ -73,6 +74,9 @@ class _Stream(nullcontext[None]):
     def query(self) -> bool:
         return True
 
+    def is_capturing(self) -> bool:
+        return False
+
     def record_event(self, event: _Event | None = None) -> _Event:
         return event or _Event()
 
@@ -123,6 +127,12 @@ def _replacements() -> dict[Any, dict[str, Any]]:
             "get_rng_state": lambda *_, **__: torch.get_rng_state(),
             "set_rng_state": lambda state, *_, **__: torch.set_rng_state(state),
         },
+        torch.accelerator: {
+            **dict.fromkeys(("synchronize", "empty_cache", "set_device_index"), _nothing),
+            "current_device_index": lambda: 0,
+            "current_stream": lambda *_, **__: stream,
+        },
+        DeviceContext: {"__init__": lambda self, device, make=DeviceContext.__init__: make(self, on_cpu(device))},
         torch.cuda.nvtx: dict.fromkeys(("range_push", "range_pop", "mark"), _nothing),
         torch.Tensor: {"pin_memory": lambda x, *_: x, "record_stream": _nothing},
         torch.autograd: {"_engine_run_backward": backward},

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from .blank import Blanks
 from .card import card
 from .faults import Findings
+from .transfers import Transfers
 from .watching import LIMIT, WatchedMachine
 
 
@@ -23,5 +24,5 @@ def simulated_gpu(limit: int = LIMIT) -> Iterator[Findings]:
     """
     findings = Findings()
     blanks = Blanks(findings)
-    with card(), blanks, WatchedMachine(findings, blanks, limit).running():
+    with card(), Transfers(), blanks, WatchedMachine(findings, blanks, limit).running():
         yield findings

@@ -5,7 +5,7 @@ A `Number` is a sum of rational multiples of monomials, and a monomial is a prod
     an unknown       x[0, 1]
     exp(monomial)    with any rational power, so exp(2x - y) is exp(x)² exp(y)⁻¹
     a sum            a denominator, scaled so that its leading term is 1
-    log, sqrt, max, or any other function, of Numbers
+    log, sqrt, max, a choice by a comparison, or any other function, of Numbers
 
 Every rewrite here is an identity over the reals wherever the original is defined. So equal forms are equal functions.
 The converse can fail: different forms are only "not shown equal".
@@ -135,7 +135,7 @@ def exp(x: Number) -> Number:
 def log(x: Number) -> Number:
     """The natural logarithm of a positive x. A leading exponential comes out: log(eᵃ + eᵇ) = a + log(1 + eᵇ⁻ᵃ)."""
     kinds = ("exp", "sum") if len(x.terms) == 1 else ("exp",)
-    outside = frozenset((factor, n) for factor, n in _leading(x) if factor.kind in kinds and factor.positive)
+    outside = frozenset((factor, n) for factor, n in leading(x) if factor.kind in kinds and factor.positive)
     rest = _expanded(x, inverse(Number({outside: 1})))
     parts = [Number({f.argument: n}) if f.kind == "exp" else rational(n) * log(f.argument) for f, n in outside]
     return total(parts if rest == ONE else [*parts, power(atom("log", rest))])
@@ -159,6 +159,32 @@ def candidates(x: Number) -> frozenset[Number]:
             if factor.kind == "max" and n == 1 and (rest := Number({monomial - {(factor, n)}: c})).sign == 1:
                 return factor.argument if rest == ONE else frozenset(rest * leaf for leaf in factor.argument)
     return frozenset([x])
+
+
+def applied(name: str, x: Number) -> Number:
+    """A function of which little is known but that equal arguments give equal results."""
+    if not x.terms:  # as in a tile's padding
+        return ONE if name == "cos" else ZERO
+    return power(atom(name, x, name == "sqrt" and x.sign == 1))
+
+
+def parts(base: Atom) -> list[Number]:
+    """The numbers that an atom is a function of."""
+    match base.kind:
+        case "unknown":
+            return []
+        case "exp":
+            return [Number({base.argument: 1})]
+        case "max":
+            return list(base.argument)
+        case "where":
+            return [base.argument[0].number, *base.argument[1:]]
+    return [base.argument]
+
+
+def order(x: Number) -> float:
+    """A key that sorts numbers in the same way each time."""
+    return sum(math.cos(_weight(monomial)) * c for monomial, c in x.terms.items())
 
 
 def is_zero(x: Number) -> bool:
@@ -225,10 +251,11 @@ def _divisors(monomial: Monomial) -> frozenset[Atom]:
 
 @cache
 def _weight(monomial: Monomial) -> float:
-    return sum(math.sin(factor.serial**2) * n for factor, n in monomial)
+    """A choice is light, so that a sum is not divided by it: in some case it may be 0."""
+    return sum((math.sin(f.serial**2) - 100 * (f.kind in ("where", "max"))) * n for f, n in monomial)
 
 
-def _leading(x: Number) -> Monomial:
+def leading(x: Number) -> Monomial:
     """Weights add when monomials multiply, so x and any monomial multiple of x lead with corresponding terms."""
     return max(x.terms, key=_weight)
 
@@ -236,7 +263,7 @@ def _leading(x: Number) -> Monomial:
 @cache
 def _factored(x: Number) -> tuple[Number, Atom]:
     """A sum as its leading term times an atom."""
-    monomial = _leading(x)
+    monomial = leading(x)
     lead = Number({monomial: x.terms[monomial]})
     rest = _expanded(x, inverse(lead))
     return lead, atom("sum", rest, rest.sign == 1)

@@ -16,7 +16,7 @@ from ..errors import Location, Unsupported
 from ..running.ir import Array
 from .floats import FUNCTIONS
 from .margins import MIRRORED, Margins, Site
-from .symbolic import LOG2E, Symbolic
+from .symbolic import LOG2E, STEPS, Symbolic
 
 _PARTS = np.dtype([("value", "f8"), ("radius", "f8"), ("origin", "i8")])
 _CONSTANT, _SCALAR, _TENSOR = range(3)  # origins; each greater one is the number of a fault that the value came through
@@ -41,7 +41,7 @@ class Balls(Symbolic):
     def __init__(
         self, samples: Mapping[str, np.ndarray], strict: bool, narrow: bool = False, like: Symbolic | None = None
     ) -> None:
-        self._samples, self._strict, self._narrow = samples, strict, narrow
+        self._samples, self.is_strict, self._narrow = samples, strict, narrow
         self._step_limit = 10 * like.steps + _SPARE_STEPS if like else math.inf
         self._faults: dict[tuple[str, Location | None], int] = {}
         self.work = 0
@@ -49,12 +49,19 @@ class Balls(Symbolic):
         self.is_blurred = False
         """Whether rounding may have decided a comparison. If so, the run shows nothing."""
         self.has_rounded_constant = False
+        self.has_kink = False
+        """Whether the formula took a maximum of equal numbers, or ordered them. It may have no derivative there."""
         self.has_left_range = False
         """Whether an exponential overflowed, or what underflowed to 0 was divided by or compared."""
         super().__init__()
 
     def opened(self, x: Array) -> Array:
         return np.asarray(x).view(_PARTS)
+
+    def any_finite(self, x: Array) -> Array:
+        """Numbers that every finite one is close to, wherever x has a value."""
+        u, _, origin = _parts(x)
+        return self._make(u, 1e100, origin)
 
     def fault(self, x: Array) -> str | None:
         """Where one opened number lost its value, if it did."""
@@ -88,6 +95,7 @@ class Balls(Symbolic):
 
     def constant(self, values: Array) -> Array:
         """One that needs more than 12 bits, and is no small integer, may have been rounded."""
+        self.reads_fractions = False  # the radius takes in whatever was meant
         x = super().constant(values)
         value, radius, _ = _parts(x)
         size = abs(value)
@@ -157,7 +165,7 @@ class Balls(Symbolic):
         if (pole := (u == 0) & (r == 0)).any():
             self.has_left_range |= bool(np.any(pole & (origin > _TENSOR)))
             parts["origin"][pole & (origin <= _TENSOR)] = self._origin(reason, self.location)
-            if self._strict and self.in_formula:
+            if self.is_strict and self.in_formula:
                 parts["value"][pole] = np.nan
         return result
 
@@ -168,7 +176,7 @@ class Balls(Symbolic):
             self._note_edge("argument", x)
             radius = _rounded(value, np.where(r > 0, r / value, 0))
             return self._make(value, radius, origin, "the square root of a negative number", _near_zero(x))
-        if name in ("floor", "ceil"):
+        if name in STEPS:
             return self._make(value, 0.0, origin, lost=np.isfinite(u) & (function(u - r) != function(u + r)))
         return self._make(value, 2 * r + abs(value) * _EPSILON, origin, f"{name} of infinity")  # no slope reaches 2
 
@@ -197,6 +205,8 @@ class Balls(Symbolic):
             constants = np.where(fixed, u, -np.inf).max(axis)
             self._note_constants("extreme", rivals, constants, np.isfinite(rivals) & np.isfinite(constants))
         value = u.max(axis)
+        if self.in_formula:
+            self.has_kink |= bool((((u == np.expand_dims(value, axis)) & np.isfinite(u)).sum(axis) > 1).any())
         radius = np.fmax(r - (np.expand_dims(value, axis) - u), 0).max(axis)
         return self._make(value, radius, origin.max(axis), lost=np.isnan(value))
 
@@ -218,6 +228,10 @@ class Balls(Symbolic):
         self.is_blurred |= bool(np.any((abs(u - v) <= r + s) & (r + s > 0) & ~twins & (np.maximum(i, j) > _CONSTANT)))
         return FUNCTIONS[name](u, v)
 
+    def fixed(self, x: Array) -> np.ndarray | None:
+        u, _, origin = _parts(x)
+        return np.asarray(u) if (origin == _CONSTANT).all() else None
+
     def concrete(self, x: Array, dtype: np.dtype) -> Array:
         u, r, origin = _parts(x)
         self.used.add("concrete")
@@ -235,6 +249,8 @@ class Balls(Symbolic):
         a, b = np.broadcast_arrays(a, b)
         (u, r, i), (v, s, j) = _parts(a), _parts(b)
         known = (r + s < np.inf) & ~np.isnan(u) & ~np.isnan(v)
+        if self.in_formula and test != "eq":
+            self.has_kink |= bool(np.any(known & (abs(u - v) <= r + s) & (np.maximum(i, j) >= _TENSOR)))
         if test == "extreme":
             known &= np.isfinite(u) & np.isfinite(v)
         else:

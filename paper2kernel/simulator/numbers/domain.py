@@ -12,6 +12,10 @@ from ..running.ir import Array
 class Domain(Protocol):
     """Arithmetic on numpy arrays of some kind of number. Operands broadcast as they do in numpy."""
 
+    defers: bool
+    """Whether a comparison's outcome can be left open. Then there are also the functions `open eq`, `open lt` and so
+    on, whose masks only the function `where` can take."""
+
     def constant(self, values: Array) -> Array:
         """The numbers that these concrete floats stand for."""
 

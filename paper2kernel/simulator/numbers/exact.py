@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,23 @@ from ..errors import Location, Unsupported
 from ..running.ir import Array
 from . import algebra, stability
 from .algebra import ZERO, Number
-from .floats import FUNCTIONS
+from .cases import Cases, Stuck, open_test
+from .conditions import ANY, SIGNS, TIE, Condition, Facts, Test, Tree, chosen, graft, tree_of
 from .symbolic import Symbolic
 
 _WORK_LIMIT = 5_000_000  # terms made: about a minute
+_WIDE = 64
+_DEPTH = 10  # outcomes taken in one run
+
+
+class TooManyCases(Unsupported):
+    """A kernel can go too many ways."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "exact mode would have to follow too many outcomes of comparisons that depend on the inputs: "
+            'use smaller shapes, or mode="field"'
+        )
 
 
 class Undefined:
@@ -38,12 +52,19 @@ Value = Number | float | Undefined
 
 
 class Exact(Symbolic):
-    """With `guarded`, an exponential that may overflow, or a divisor that may underflow to 0, is `Undefined`."""
+    """With `guarded`, an exponential that may overflow, or a divisor that may underflow to 0, is `Undefined`.
+
+    A comparison that only chooses between numbers stays open. Where an outcome is needed, for an `if`, a mask or an
+    index, the run takes one and adds it to `facts`. The facts of a run that would take the other go to `forks`.
+    """
 
     dtype = np.dtype(object)
+    defers = True
 
-    def __init__(self, guarded: bool) -> None:
+    def __init__(self, guarded: bool, facts: Facts | None = None) -> None:
         self._guarded = guarded
+        self.facts = facts or Facts()
+        self.forks: list[Facts] = []
         self.doubt: Undefined | None = None
         """An undefined value that was compared. That gave False, as NaN would, but garbage could give True."""
         self.is_partial = False
@@ -56,8 +77,18 @@ class Exact(Symbolic):
 
     def _map(self, function: Callable[..., Any], *arrays: Array) -> np.ndarray:
         result = np.empty(np.broadcast(*arrays).shape, object)
-        np.frompyfunc(function, len(arrays), 1)(*arrays, out=result)
-        self._spend(result.size)
+        each = np.frompyfunc(function, len(arrays), 1)
+        if result.size < _WIDE:
+            self._spend(result.size)
+            return each(*arrays, out=result)
+        # Most lanes of a wide tile are padding, and hold the very objects that the last one does.
+        flat, is_new = [np.broadcast_to(x, result.shape).ravel() for x in arrays], np.zeros(result.size, bool)
+        for x in flat:
+            identities = np.frombuffer(x.tobytes(), f"u{x.itemsize}")
+            is_new |= identities != identities[-1]
+        self._spend(int(is_new.sum()) + result.size // _WIDE)
+        result.reshape(-1)[:] = each(*(x[-1:] for x in flat))
+        result.reshape(-1)[is_new] = each(*(x[is_new] for x in flat))
         return result
 
     def _spend(self, work: int) -> None:
@@ -170,9 +201,9 @@ class Exact(Symbolic):
                 return _undefined([x]) or Undefined(f"{name} of infinity", self.location)
             if name == "sqrt":
                 self._needs(x, 1)
-            return algebra.power(algebra.atom(name, x, name == "sqrt" and x.sign == 1))
+            return algebra.applied(name, x)
 
-        return self._map(lambda x: ZERO if name == "tanh" and x == ZERO else apply(x), x)  # as in a tile's padding
+        return self._map(apply, x)
 
     def max(self, a: Array, b: Array) -> Array:
         return self._map(lambda a, b: _largest([a, b]), a, b)
@@ -191,30 +222,78 @@ class Exact(Symbolic):
             a, b = a[..., used], b[..., used, :]
         return self.reduce("add", self.mul(a[..., None], b[..., None, :, :]), -2)
 
-    def compare(self, name: str, a: Array, b: Array) -> Array:
-        def difference(a: Value, b: Value) -> float:
-            if undefined := _undefined([a, b]):
-                self.doubt = self.doubt or undefined
-                return math.nan
-            if isinstance(a, Number) and isinstance(b, Number):
-                if (sign := (a - b).sign) is None:
-                    raise Unsupported(
-                        'exact mode cannot follow a comparison that depends on the inputs; use mode="field"'
-                    )
-                return sign
-            return 0 if a == b else (a if isinstance(a, float) else 0) - (b if isinstance(b, float) else 0)
+    def _tree(self, signs: frozenset[int], a: Value, b: Value) -> Tree:
+        """Whether a - b has one of the signs."""
+        if undefined := _undefined([a, b]):
+            return undefined
+        if not (isinstance(a, Number) and isinstance(b, Number)):
+            ends = [x if isinstance(x, float) else 0 for x in (a, b)]
+            return (ends[0] > ends[1]) - (ends[0] < ends[1]) in signs
+        if (sign := (difference := a - b).sign) is not None:
+            return sign in signs
+        match [tuple(monomial) for monomial in a.terms]:
+            case [((choice, 1),)] if choice.kind == "where" and b.constant is not None and a == algebra.power(choice):
+                test, yes, no = choice.argument  # such as a mask that was turned into 1 or 0
+                return graft((test, True, False), self._tree(signs, yes, b), self._tree(signs, no, b))
+        return Test.of(difference, signs), True, False
 
-        return FUNCTIONS[name](self._map(difference, a, b).astype(float), 0)
+    def _decide(self, tree: Tree) -> bool:
+        while isinstance(tree, tuple):
+            (number, signs), yes, no = tree
+            possible = self.facts.signs(number)
+            outcomes = sorted(filter(None, (possible & signs, possible - signs)), key=TIE.__eq__) or [ANY]
+            if len(outcomes) > 1:
+                if len(self.facts) >= _DEPTH:
+                    raise TooManyCases
+                self.forks.append(self.facts.given(Test(number, outcomes[1])))
+                self.facts = self.facts.given(Test(number, outcomes[0]))
+            tree = yes if outcomes[0] <= signs else no
+        if isinstance(tree, Undefined):
+            self.doubt = self.doubt or tree
+        return tree is True
+
+    def compare(self, name: str, a: Array, b: Array) -> Array:
+        return self._map(lambda a, b: self._decide(self._tree(SIGNS[name], a, b)), a, b).astype(bool)
+
+    def condition(self, name: str, a: Array, b: Array) -> Array:
+        lanes = self._map(lambda a, b: Condition(self._tree(SIGNS[name], a, b), self._decide), a, b)
+        return lanes.astype(bool) if all(isinstance(lane.tree, bool) for lane in lanes.flat) else lanes
+
+    def where(self, mask: Array, a: Array, b: Array) -> Array:
+        def choose(tree: Tree, a: Value, b: Value) -> Value:
+            if not isinstance(tree, tuple):
+                return a if tree is True else b if tree is False else tree
+            a, b = choose(tree[1], a, b), choose(tree[2], a, b)
+            if isinstance(a, Number) and isinstance(b, Number):
+                return chosen(tree[0], a, b)
+            return _undefined([a, b]) or (a if a == b or self._decide((tree[0], True, False)) else b)
+
+        if np.asarray(mask).dtype != object:
+            return np.where(mask, a, b)
+        return self._map(lambda lane, a, b: choose(tree_of(lane), a, b), mask, a, b)
+
+    def fixed(self, x: Array) -> np.ndarray | None:
+        values = self._map(lambda x: x.constant if isinstance(x, Number) else x if isinstance(x, float) else None, x)
+        return None if any(value is None for value in values.flat) else values.astype(float)
 
     def concrete(self, x: Array, dtype: np.dtype) -> Array:
-        def value(x: Value) -> float:
-            if (constant := x.constant if isinstance(x, Number) else x) is None or isinstance(constant, Undefined):
-                raise Unsupported(
-                    "exact mode cannot take the bits or the integer part of a number that it does not know"
-                )
-            return float(constant)
+        def settled(x: Value) -> Value:
+            with suppress(Stuck, RecursionError):
+                while isinstance(x, Number) and _is_made_of_choices(x) and (test := open_test(x)):
+                    self._decide((test, True, False))
+                    if x == (x := Cases().settled(x, self.facts)):
+                        break
+            return x
 
-        return self._map(value, x).astype(float).astype(dtype)
+        if (values := self.fixed(self._map(settled, x))) is None:
+            raise Unsupported("exact mode cannot take the bits or the integer part of a number that it does not know")
+        return values.astype(dtype)
+
+
+def _is_made_of_choices(x: Number) -> bool:
+    """Whether x is a constant in each case, as a count or an index is."""
+    factors = (factor for monomial in x.terms for factor, _ in monomial)
+    return all(f.kind == "where" and all(map(_is_made_of_choices, f.argument[1:])) for f in factors)
 
 
 def same(a: Value, b: Value) -> bool:

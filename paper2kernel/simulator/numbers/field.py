@@ -155,6 +155,10 @@ class Field(Symbolic):
         self.has_doubt |= bool(np.isnan(a["value"]).any() or np.isnan(b["value"]).any())
         return FUNCTIONS[name](a["value"], b["value"])
 
+    def fixed(self, x: Array) -> np.ndarray | None:
+        x = _open(x)
+        return np.asarray(x["value"]) if (_open(self.numbers(x["value"]))["p"] == x["p"]).all() else None
+
     def concrete(self, x: Array, dtype: np.dtype) -> Array:
         x = _open(x)
         self.used.add("concrete")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,22 @@ from ..running.ir import Array
 def _in_float64(function: Callable[..., Array]) -> Callable[..., Array]:
     return lambda x, *rest: np.asarray(function(x.astype(np.float64), *rest)).astype(x.dtype)
 
+
+def _special(function: Callable[[Any, Any], Any]) -> Callable[..., Array]:
+    """A rare function, from mpmath, which is its first argument. It is NaN where it has no real value."""
+
+    def one(x: float) -> float:
+        import mpmath
+
+        try:
+            return float(function(mpmath, mpmath.mpf(x)))
+        except (TypeError, ValueError):
+            return math.nan
+
+    return _in_float64(np.vectorize(one, otypes=[float]))
+
+
+_erfc = np.vectorize(math.erfc, otypes=[float])
 
 FUNCTIONS: dict[str, Callable[..., Array]] = {
     "add": np.add,
@@ -33,6 +50,28 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
         name: getattr(np, name)
         for name in ("exp", "exp2", "expm1", "log", "log2", "log1p", "sqrt", "sin", "cos", "tanh", "floor", "ceil")
     },
+    **{name: getattr(np, name) for name in ("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh")},
+    **{name: getattr(np, name) for name in ("atanh", "log10", "cbrt", "hypot", "trunc", "rint", "copysign")},
+    "nextafter": np.nextafter,
+    "round": _in_float64(lambda x: np.trunc(x + np.copysign(0.5, x))),
+    "remainder": _in_float64(lambda x, y: x - y * np.rint(x / y)),
+    "rcp": np.reciprocal,
+    "rcbrt": _in_float64(lambda x: 1 / np.cbrt(x)),
+    "exp10": _in_float64(lambda x: 10**x),
+    "ldexp": _in_float64(lambda x, n: x * np.exp2(n.astype(float))),
+    "fdim": _in_float64(lambda x, y: np.maximum(x - y, 0)),
+    "saturate": _in_float64(lambda x: np.fmin(np.fmax(x, 0), 1)),
+    "sinpi": _in_float64(lambda x: np.sin(np.pi * np.fmod(x, 2))),
+    "cospi": _in_float64(lambda x: np.cos(np.pi * np.fmod(x, 2))),
+    "erfc": _in_float64(_erfc),
+    "normcdf": _in_float64(lambda x: _erfc(-x / math.sqrt(2)) / 2),
+    "erfcx": _special(lambda mp, x: mp.exp(x * x) * mp.erfc(x)),
+    "erfinv": _special(lambda mp, x: mp.erfinv(x)),
+    "lgamma": _special(lambda mp, x: mp.inf if mp.isint(x) and x <= 0 else mp.loggamma(x).real),
+    "tgamma": _special(lambda mp, x: mp.gamma(x)),
+    **{f"j{n}": _special(lambda mp, x, n=n: mp.besselj(n, x)) for n in (0, 1)},  # type: ignore[misc]
+    **{f"y{n}": _special(lambda mp, x, n=n: mp.bessely(n, x)) for n in (0, 1)},  # type: ignore[misc]
+    **{f"cyl_bessel_i{n}": _special(lambda mp, x, n=n: mp.besseli(n, x)) for n in (0, 1)},  # type: ignore[misc]
     "eq": np.equal,  # all five are false for a NaN
     "lt": np.less,
     "le": np.less_equal,
@@ -43,6 +82,8 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
 
 class Floats:
     """numpy's floats, and ml_dtypes' for bf16 and fp8. See `Domain` for the methods."""
+
+    defers = False
 
     def constant(self, values: Array) -> Array:
         return values

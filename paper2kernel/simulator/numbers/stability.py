@@ -61,6 +61,9 @@ def _power_bounds(base: Atom, n: Rational) -> tuple[float, float]:
         lows, highs = zip(*map(bounds, base.argument), strict=True)
         is_absolute = any(-x in base.argument for x in base.argument)
         least, most = max(*lows, 0 if is_absolute else -math.inf), max(highs)
+    elif base.kind == "where":
+        lows, highs = zip(*map(bounds, base.argument[1:]), strict=True)
+        least, most = min(lows), max(highs)
     if n == 1:
         return least, most
     return (0.0 if least >= 0 or n % 2 == 0 else -math.inf), math.inf

@@ -25,8 +25,10 @@ Filler = Callable[[tuple[int, ...]], np.ndarray]
 class Audit:
     """Kept during one run of a launcher. A gap with no filler holds undefined floats, or integers that are 0."""
 
-    def __init__(self, fillers: Mapping[Gap, Filler], trusts_hints: bool) -> None:
+    def __init__(self, fillers: Mapping[Gap, Filler], trusts_hints: bool, compares_stores: bool = False) -> None:
         self._fillers = fillers
+        self.stores_agree = compares_stores
+        """Whether programs of a launch that stored to one element are known to have stored one value."""
         self.gaps: dict[Gap, None] = {}
         """Those met so far, in order."""
         self.hints = Hints(trusts_hints)

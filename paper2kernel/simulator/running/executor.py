@@ -13,10 +13,11 @@ import numpy as np
 
 from ..errors import Location, SimulationError, Unsupported
 from ..numbers.domain import Domain
+from .deferral import deferrable
 from .integers import expand
 from .ir import Array, Block, Operation, Type, types_in, values_in
 from .memory import Memory
-from .operations import FLOAT_OPERATIONS, NO_EFFECT, ON_MEMORY, decode
+from .operations import FLOAT_OPERATIONS, NO_EFFECT, ON_MEMORY, decode, decode_deferred
 
 Values = dict[str, Any]
 Step = Callable[[Values], None]
@@ -34,6 +35,7 @@ class Executable:
 
     def __init__(self, functions: list[Operation], domain: Domain) -> None:
         self._domain = domain
+        self._deferred = {op for function in functions for op in deferrable(function)} if domain.defers else set()
         self._functions: dict[str, Region] = {}
         for function in functions:
             self._functions[_callee(function)] = self._region(function.regions[0], function.operands)
@@ -106,7 +108,7 @@ class Executable:
         if op.name in structured:
             run = structured[op.name](op)
             return lambda values: values.update(zip(results, run(values), strict=True))
-        function = decode(op, self._domain)
+        function = (decode_deferred if id(op) in self._deferred else decode)(op, self._domain)
         operands = [_MEMORY, *op.operands] if op.name in ON_MEMORY else op.operands
         if len(results) > 1:
             return lambda values: values.update(zip(results, function(*map(values.get, operands)), strict=True))

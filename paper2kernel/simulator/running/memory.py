@@ -99,6 +99,7 @@ class Memory:
         self.observers: list[Observer] = []
         self.program = (0, 0, 0)
         self.has_started = False
+        self._storers: dict[int, tuple[Array, np.ndarray]] = {}
         self.buffers: list[Buffer] = []
 
     def add(self, buffer: Buffer) -> np.int64:
@@ -117,7 +118,18 @@ class Memory:
 
     def write(self, data: Array, offsets: Array, values: Array) -> None:
         """Complete the store that has just been resolved."""
+        if self.audit and self.audit.stores_agree:
+            self._compare_with_others(data, offsets, values)
         data[offsets] = values
+
+    def _compare_with_others(self, data: Array, offsets: Array, values: Array) -> None:
+        assert self.audit
+        if id(data) not in self._storers:
+            self._storers[id(data)] = data, np.full(len(data), -1)  # held, so that its id is not used again
+        storers, program = self._storers[id(data)][1], np.ravel_multi_index(self.program, self.grid)
+        shared = (storers[offsets] >= 0) & (storers[offsets] != program)
+        self.audit.stores_agree = np.array_equal(data[offsets[shared]], values[shared])
+        storers[offsets[~shared]] = program
 
     def owner(self, address: Array) -> Buffer:
         """The buffer of an address that has been resolved."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import SimulationError, Unsupported
 from ..numbers.domain import Domain
-from . import accesses
+from . import accesses, libdevice
 from .integers import INTEGER_OPERATIONS, comparison, expand, from_float, signed, unsigned
 from .ir import Array, Operation
 
@@ -54,6 +54,16 @@ def decode(op: Operation, domain: Domain) -> Function:
     raise Unsupported(f"the simulator does not know the IR operation {op.name}")
 
 
+def decode_deferred(op: Operation, domain: Domain) -> Function:
+    """The same for an operation that `deferral.py` has found."""
+    if op.name == "arith.cmpf":
+        return _float_comparison(op, domain, "open ")
+    where = domain.function("where", op.location)
+    if op.name == "arith.select":
+        return where
+    return lambda mask: where(mask, domain.constant(np.float32(1)), domain.constant(np.float32(0)))
+
+
 def _arithmetic(op: Operation, domain: Domain) -> Function | None:
     if op.name in ("arith.addi", "arith.subi") and op.types[0].element == "i1":
         return operator.xor
@@ -75,9 +85,8 @@ def _arithmetic(op: Operation, domain: Domain) -> Function | None:
             names = ("maximum", "minimum") if op.attribute("propagateNan") == "all" else ("max", "min")
             larger, smaller = (domain.function(name, op.location) for name in names)
             return lambda x, low, high: smaller(larger(x, low), high)
-        case "tt.extern_elementwise":  # libdevice: __nv_tanhf is tanh
-            name = re.sub(r"^__nv_(fast_)?|(?<!_er)f$", "", op.attribute("symbol"))
-            return domain.function(name, op.location)
+        case "tt.extern_elementwise":
+            return libdevice.function(op, domain)
         case "tt.dot":
             left, right, result = op.types
             if not result.is_float:
@@ -87,13 +96,13 @@ def _arithmetic(op: Operation, domain: Domain) -> Function | None:
     return None
 
 
-def _float_comparison(op: Operation, domain: Domain) -> Function:
+def _float_comparison(op: Operation, domain: Domain, prefix: str = "") -> Function:
     """An ordered predicate (olt) is false for a NaN; an unordered one (uge) is the negation of an ordered one."""
     predicate = op.text.partition(",")[0]
     opposites = {"ueq": "one", "une": "oeq", "ult": "oge", "ule": "ogt", "ugt": "ole", "uge": "olt", "uno": "ord"}
     ordered = opposites.get(predicate, predicate)
     names = {"one": ("lt", "gt"), "ord": ("lt", "ge")}.get(ordered, (ordered[1:],))
-    first, *others = (domain.function(name, op.location) for name in names)
+    first, *others = (domain.function(prefix + name, op.location) for name in names)
     holds = (lambda a, b: first(a, b) | others[0](a, b)) if others else first
     return (lambda a, b: ~holds(a, b)) if predicate in opposites else holds
 

@@ -73,8 +73,11 @@ class Launch:
     buffers: list[Layout]
     accesses: list[Access] = field(default_factory=list, repr=False)
 
-    def race(self) -> str | None:
-        """A description of two accesses whose order on a GPU is open and matters, or None if there are none."""
+    def race(self, among_stores: bool = True) -> str | None:
+        """A description of two accesses whose order on a GPU is open and matters, or None if there are none.
+
+        Without `among_stores`, programs may share an element that they all only store to, through one argument.
+        """
         changed = {access.buffer for access in self.accesses if access.kind != "load"}
         relevant = {buffer for buffer in self.buffers if any(_overlap(buffer, other) for other in changed)}
         accesses = [access for access in self.accesses if access.buffer in relevant]
@@ -91,6 +94,10 @@ class Launch:
         starts = np.flatnonzero(first)
         shared = np.minimum.reduceat(program, starts) != np.maximum.reduceat(program, starts)
         contested = shared & (np.bitwise_or.reduceat(kind, starts) > 2)  # neither all loads nor all atomics
+        if not among_stores:
+            argument = np.array([self.buffers.index(a.buffer) for a in accesses])[owner]
+            has_aliases = np.minimum.reduceat(argument, starts) != np.maximum.reduceat(argument, starts)
+            contested &= has_aliases | (np.bitwise_or.reduceat(kind, starts) != 4)
         twice = np.r_[False, owner[1:] == owner[:-1]] & ~first & (kind == 4)
         if not (contested.any() or twice.any()):
             return self._clash(accesses)

@@ -6,16 +6,15 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from ..numbers import algebra
-from ..numbers.exact import Exact
+from ..numbers import algebra, conditions
 from ..numbers.field import Field
 from . import reliance
 from .coverage import Coverage
 from .equality import equality, run_in_the_field
 from .overflow import is_spoilt, stability
-from .report import Mode, Verdict, worst
+from .paths import every_path, has_forked, safety_on_paths
+from .report import Mode, Verdict, first_unpassed, worst
 from .runs import Case, Run
-from .safety import safety
 from .search import Search
 
 
@@ -76,15 +75,17 @@ def _with_gaps(case: Case, mode: Mode, coverage: Coverage) -> Judgement:
 
 def _judge(case: Case, mode: Mode, coverage: Coverage) -> Judgement:
     with _terms() if mode == "exact" else nullcontext():
-        first = run = Run(case, Exact(guarded=True)) if mode == "exact" else run_in_the_field(case)
-        coverage.absorb(first)
-        if mode == "exact" and is_spoilt(first):
-            run = Run(case, Exact(guarded=False))
-        search = Search(case, first, coverage)
-        verdicts = {"equal": equality(case, run, search)}
+        guarded = runs = every_path(case, guarded=True) if mode == "exact" else [run_in_the_field(case)]
+        for run in guarded:
+            coverage.absorb(run)
+        if mode == "exact" and any(map(is_spoilt, guarded)):
+            runs = every_path(case, guarded=False)
+        search = Search(case, guarded[0], coverage)
+        verdicts = {"equal": equality(case, runs, search)}
         if mode == "exact":
-            verdicts["stable"] = stability(case, first)
-    return Judgement(case, first, search, worst(verdicts | safety(first), search.failures), search.abandoned)
+            verdicts["stable"] = first_unpassed(stability(case, run) for run in guarded)
+        verdicts |= safety_on_paths([*guarded, *(run for run in runs if has_forked(run))], search)
+    return Judgement(case, guarded[0], search, worst(verdicts, search.failures), search.abandoned)
 
 
 @contextmanager
@@ -96,5 +97,6 @@ def _terms() -> Iterator[None]:
         yield
     finally:
         algebra.forget()
+        conditions.forget()
         if collecting:
             gc.enable()

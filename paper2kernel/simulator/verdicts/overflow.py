@@ -11,7 +11,7 @@ from ..numbers.exact import Exact, Undefined
 from .differences import cause, failure, first_difference, shown, typical_size
 from .draws import Draw
 from .report import Verdict
-from .runs import Case, Run
+from .runs import Case, Run, element
 from .safety import STOPPED
 
 _HARM = 1e-2  # a relative error
@@ -42,7 +42,7 @@ def stability(case: Case, run: Run) -> Verdict:
         if x.is_unstable:
             return Verdict("undecided", run.describe(name, place, f"depends on {x}\n{unproved}"))
     if undefined:
-        return Verdict("undecided", f"{undefined[0][0]}{list(undefined[0][1])} is undefined")
+        return Verdict("undecided", f"{element(*undefined[0][:2])} is undefined")
     if domain.doubt and domain.doubt.is_unstable:
         return Verdict("undecided", f"a comparison depends on {domain.doubt}")
     if domain.faint and domain.has_saturated:

@@ -10,7 +10,7 @@ from ..numbers.balls import Balls
 from ..running.audit import Filler, Gap
 from .differences import first_difference
 from .draws import Draw
-from .runs import Case, Run
+from .runs import Case, Run, element
 
 
 def zeros(gaps: Sequence[Gap]) -> dict[Gap, Filler]:
@@ -57,4 +57,4 @@ def _change(before: Run, case: Case, draw: Draw) -> str | None:
     if before.error or after.error:
         return None if before.error or isinstance(after.error, Unsupported) else "whether the run stays in bounds"
     found = first_difference(after.results, before.results, {})
-    return f"{found.name}{list(found.place)}" if found else None
+    return element(found.name, found.place) if found else None

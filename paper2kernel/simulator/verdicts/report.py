@@ -1,5 +1,6 @@
 """What `verify` reports."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -25,6 +26,14 @@ def worst(first: dict[str, Verdict], second: dict[str, Verdict]) -> dict[str, Ve
     return first | worse
 
 
+def first_unpassed(verdicts: Iterable[Verdict]) -> Verdict:
+    """Or the last, if all of them passed. Later ones are not made."""
+    for verdict in verdicts:
+        if verdict.status != "passed":
+            break
+    return verdict
+
+
 def _rank(verdict: Verdict) -> int:
     return get_args(Status).index(verdict.status)
 
@@ -42,6 +51,8 @@ class Report:
     """What may be meant, and so fails nothing: overwritten inputs, branches never taken, and the like."""
     overwritten: tuple[int, ...] = ()
     """The positions of the inputs that the launcher writes to."""
+    reproduction: str | None = None
+    """From `verify_against`, on a failure: lines of Python that fail in the same way, on the smallest input found."""
 
     @property
     def failed(self) -> list[str]:
@@ -59,4 +70,5 @@ class Report:
     def __str__(self) -> str:
         worst_first = sorted(self.verdicts.items(), key=lambda item: _rank(item[1]))
         entries = [f"{name} {v.status}: {v.message}" for name, v in worst_first] + [f"note: {n}" for n in self.notes]
+        entries += [f"to reproduce:\n{self.reproduction}"] * bool(self.reproduction)
         return "\n".join(entry.replace("\n", "\n    ") for entry in entries)

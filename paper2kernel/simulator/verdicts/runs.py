@@ -1,14 +1,18 @@
 """One run of a launcher and its formula on the unknowns of a symbolic domain."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from ..errors import SimulationError, Unsupported
+from ..following.shadow import Shadow
+from ..following.undo import Undo
 from ..numbers.reals import Reals
 from ..numbers.symbolic import Symbolic
 from ..running.audit import Audit, Filler, Gap
@@ -17,9 +21,9 @@ from ..running.memory import element_offsets, span
 from ..traces.recording import Trace
 from .draws import Draws
 from .report import Verdict
-from .shadow import Shadow
 from .tuning import Chooser, Plan
-from .undo import Undo
+
+GRADIENT = "the gradient of input"
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,24 @@ def padded(*shape: int, gap: int, dtype: torch.dtype = torch.float32) -> torch.T
     return torch.zeros(strides[0] * shape[0], dtype=dtype).as_strided(shape, strides)
 
 
+class OnTensors(ABC):
+    """A formula in PyTorch's notation."""
+
+    @abstractmethod
+    def __call__(self, run: "Run", *symbols: Any) -> dict[str, Any]:
+        """Its results, given what each of the run's arguments stood for at the start."""
+
+
+def element(name: str, index: Any) -> str:
+    """One of an output, for a message."""
+    return f"{name}{', at ' * is_gradient(name)}{list(index)}{',' * is_gradient(name)}"
+
+
+def is_gradient(name: str) -> bool:
+    """Whether an output is one that `verify_against` added."""
+    return name.startswith(GRADIENT)
+
+
 @dataclass(frozen=True)
 class Case:
     """What `verify` was given, and what a GPU would settle by itself: autotuning, garbage, and its use of hints."""
@@ -61,6 +83,10 @@ class Case:
     plan: Plan = field(default_factory=Plan)
     fillers: Mapping[Gap, Filler] = field(default_factory=dict)
     trusts_hints: bool = False
+    reads_fractions: bool = False
+    compares_stores: bool = False
+    upstream: frozenset[int] = frozenset()
+    """The positions of the inputs that are gradients arriving at the outputs."""
 
 
 class Run:
@@ -68,8 +94,12 @@ class Run:
 
     def __init__(self, case: Case, domain: Symbolic) -> None:
         self._inputs, self.domain, self.trace = case.inputs, domain, Trace()
-        self.audit, self.chooser, undo = Audit(case.fillers, case.trusts_hints), Chooser(case.plan), Undo(case.inputs)
-        self.shadow = Shadow(domain, self.audit, undo)
+        self.audit, self.chooser, undo = (
+            Audit(case.fillers, case.trusts_hints, case.compares_stores),
+            Chooser(case.plan),
+            Undo(case.inputs),
+        )
+        self.shadow, domain.reads_fractions = Shadow(domain, self.audit, undo), case.reads_fractions
         self.machine = Machine(domain, self.shadow.contents, self.audit)
         self.error: SimulationError | None = None
         self.obstacle: Verdict | None = None
@@ -86,7 +116,9 @@ class Run:
         self.returned: set[int] = set()
         try:
             symbols = self._launch(case.launcher)
-            if case.formula:
+            if isinstance(case.formula, OnTensors):
+                self._evaluate(partial(case.formula, self), symbols)
+            elif case.formula:
                 self._evaluate(case.formula, symbols)
         except SimulationError as error:
             if domain.in_formula:
@@ -94,17 +126,17 @@ class Run:
             else:
                 self.error = error.with_traceback(None)
                 self.obstacle = Verdict(
-                    "undecided", str(error) if type(error) is Unsupported else "the run stopped early"
+                    "undecided", str(error) if isinstance(error, Unsupported) else "the run stopped early"
                 )
         finally:
             undo.restore()
 
     def _launch(self, launcher: Callable[..., Any]) -> list[Any]:
         """Run the launcher, and return the arguments for the formula."""
-        arguments = self._arguments = [self._prepare(i, x) for i, x in enumerate(self._inputs)]
+        arguments = self.arguments = [self._prepare(i, x) for i, x in enumerate(self._inputs)]
         symbols = [self._symbols(i, x, arguments[i]) for i, x in enumerate(self._inputs)]
         with self.shadow, self.machine.running(self.trace._record, self.shadow.watch, choose=self.chooser):
-            self.outputs = _named(launcher(*arguments))
+            self.outputs = named_outputs(launcher(*arguments))
         if not self.trace.launches:
             raise Unsupported("the launcher launched no Triton kernel (is TRITON_INTERPRET set?)")
         if not (self.outputs and all(map(torch.is_tensor, self.outputs.values()))):
@@ -113,7 +145,8 @@ class Run:
             if tensor.is_floating_point():
                 self.results[name] = self.domain.opened(self.shadow.read(tensor).values)
             else:
-                self.results[name] = _exactly(tensor).reshape(tensor.shape)
+                self.shadow.settle(tensor)
+                self.results[name] = _exactly(tensor)
                 self.integer_outputs.add(name)
         storages = {tensor.untyped_storage()._cdata for tensor in self.outputs.values()}
         for position, x in enumerate(self._inputs):
@@ -145,7 +178,7 @@ class Run:
 
     def _evaluate(self, formula: Callable[..., Any], symbols: list[Any]) -> None:
         self.domain.in_formula, self.domain.location = True, None
-        expected = _named(formula(*symbols))
+        expected = named_outputs(formula(*symbols))
         if len(expected) != len(self.outputs):
             raise ValueError(f"the launcher returns {len(self.outputs)} outputs, but the formula {len(expected)}")
         wanted = (
@@ -165,11 +198,11 @@ class Run:
     def describe(self, name: str, index: tuple[int, ...], problem: str) -> str:
         """The element, what is wrong with it, and the store that it came from."""
         writer = self.shadow.storer(self.outputs[name], index)
-        return f"{name}{list(index)} {problem}" + (f"\nIt was stored by {writer}" if writer else "")
+        return f"{element(name, index)} {problem}" + (f"\nIt was stored by {writer}" if writer else "")
 
     def concrete_inputs(self) -> tuple[Any, ...]:
         """The arguments of a run on balls, as new tensors with the same strides."""
-        arguments = list(self._arguments)
+        arguments = list(self.arguments)
         for position, unknowns in self.unknowns.items():
             x = self._inputs[position]
             storage = np.zeros(span(x))
@@ -180,10 +213,15 @@ class Run:
 
 def _exactly(values: Any) -> np.ndarray:
     """As Python's numbers, which compare with no rounding."""
-    return np.array(values.tolist(), object) if torch.is_tensor(values) else np.asarray(values, object)
+    return (
+        np.array(values.tolist(), object).reshape(values.shape)
+        if torch.is_tensor(values)
+        else np.asarray(values, object)
+    )
 
 
-def _named(outputs: Any) -> dict[str, Any]:
+def named_outputs(outputs: Any) -> dict[str, Any]:
+    """What a launcher or a formula returned, by name."""
     if isinstance(outputs, tuple | list):
         names = getattr(outputs, "_fields", [f"output {i}" for i in range(len(outputs))])
         outputs = dict(zip(names, outputs, strict=True))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..errors import Unsupported
 from .report import Verdict
-from .runs import Run
+from .runs import Run, element
 
 STOPPED = Verdict("undecided", "the run stopped early")
 
@@ -28,7 +28,7 @@ def _written(run: Run) -> Verdict:
         return STOPPED
     for name, tensor in run.outputs.items():
         if len(missing := np.argwhere(run.shadow.unwritten(tensor))):
-            return Verdict("failed", f"{name}{missing[0].tolist()} is never written ({len(missing)} in all)")
+            return Verdict("failed", f"{element(name, missing[0].tolist())} is never written ({len(missing)} in all)")
     return Verdict("passed", "every element of every output is written")
 
 
@@ -37,6 +37,8 @@ def _race_free(run: Run) -> Verdict:
         reason = f"only one order of programs was run, and the order decides the atomic at {locations[0]}"
         return Verdict("undecided", reason)
     if race := next(filter(None, (launch.race() for launch in run.trace.launches)), None):
+        if run.audit.stores_agree and not any(launch.race(among_stores=False) for launch in run.trace.launches):
+            return Verdict("undecided", f"{race}\nOver the reals they store one value, so it may do no harm")
         return Verdict("failed", race)
     passed = Verdict("passed", "programs share an element only to read it, or for atomics that commute")
     return STOPPED if run.error else passed

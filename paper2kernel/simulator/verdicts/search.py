@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import Unsupported
 from ..numbers.balls import Balls
+from ..numbers.exact import Exact
 from ..numbers.margins import Margins, Side, Site
 from ..running.audit import Gap
 from ..traces.recording import Trace
@@ -84,7 +85,8 @@ class Search:
         return domain.margins
 
     def _judge(self, run: Run, draw: Draw) -> None:
-        if not _same_accesses(run.trace, self._known.trace) or run.error or run.audit.hints.false:
+        is_assumed = isinstance(self._known.domain, Exact) and self._known.domain.facts  # its path may not exist
+        if is_assumed or not _same_accesses(run.trace, self._known.trace) or run.error or run.audit.hints.false:
             for name, verdict in safety(run).items():
                 if verdict.status == "failed":
                     self.failures.setdefault(name, failure(run, f"on {draw.name}, {verdict.message}"))

@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from ..compiler._autotuner import Tuned
 
-_COMBINATIONS = 32
-
 
 class Plan(NamedTuple):
     """For one run: the number of the configuration that each autotuner's key gets, by default 0."""
@@ -16,6 +14,8 @@ class Plan(NamedTuple):
     choices: Mapping[Hashable, int] = {}
     extra_timings: int | None = None
     """Each configuration is timed on the first call, with so many launches more. None: that was done on another day."""
+    combinations: int = 32
+    """Up to so many, every combination of several kernels' configurations is run."""
 
 
 class Chooser:
@@ -46,7 +46,7 @@ class Chooser:
     @property
     def combines_all(self) -> bool:
         """Whether `plans` has every combination."""
-        return math.prod(self.counts.values()) <= max([_COMBINATIONS, *self.counts.values()])
+        return math.prod(self.counts.values()) <= max([self._plan.combinations, *self.counts.values()])
 
     def plans(self) -> list[Plan]:
         """Every combination of configurations or, if those are too many, each configuration at least once."""

@@ -36,12 +36,17 @@ def verify(
     The launcher and the formula are called several times. Your tensors are left as they were.
     Triton's compilation errors, and exceptions from the Python of the launcher or the formula, are raised as usual.
     """
+    return judged(Case(launcher, formula, inputs, seed, Draws(inputs, seed)), mode)
+
+
+def judged(case: Case, mode: Mode) -> Report:
+    """The report on a case."""
     if mode not in get_args(Mode):
         raise ValueError(f"mode must be 'exact' or 'field', not {mode!r}")
-    if any(isinstance(x, torch.Tensor) and not x.is_cpu for x in inputs):
+    if any(isinstance(x, torch.Tensor) and not x.is_cpu for x in case.inputs):
         raise ValueError("verify takes CPU tensors")
 
-    case, coverage = Case(launcher, formula, inputs, seed, Draws(inputs, seed)), Coverage()
+    coverage = Coverage()
     with np.errstate(all="ignore"):
         first = judge(case, mode, coverage)
         verdicts, notes = first.verdicts, first.notes

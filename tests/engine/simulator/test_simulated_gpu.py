@@ -196,6 +196,25 @@ def test_queries_get_a_gpus_answers(gpu):
     assert torch.compile(lambda x: x + 1, fullgraph=True)(x).equal(x + 1)
 
 
+def test_a_move_between_host_and_gpu_is_a_copy(gpu):
+    host = torch.ones(5)
+    there = host.cuda()
+    before = there.to("cpu")
+    run[(1,)](there, there, 5, accumulate)
+    assert host.tolist() == before.tolist() == [1] * 5 and there.cpu().tolist() == [2] * 5
+    assert there.to(there.device) is there.cuda() is there and host.cpu() is host
+
+
+def test_a_training_loop_runs_with_the_gpu_as_the_default_device(gpu):
+    with torch.device("cuda"):
+        model, x = torch.nn.Linear(2, 1), torch.tensor([[1.0, 2.0]])
+    optimizer, before = torch.optim.AdamW(model.parameters()), model(x).item()
+    model(x).sum().backward()
+    optimizer.step()
+    torch.accelerator.synchronize()
+    assert model(x).item() < before
+
+
 def test_backward_passes_and_operators_for_the_gpu_only_run_too(gpu):
     @torch.library.custom_op("simulated::copy", mutates_args=(), device_types="cuda")
     def copied(x: torch.Tensor) -> torch.Tensor:

@@ -89,9 +89,9 @@ def test_an_error_below_any_tolerance_is_no_pass(mode):
     assert "equal" in statuses(short_literal, softmax, mode=mode)
 
 
-def test_only_field_mode_follows_a_comparison():
-    assert statuses(relu_by_comparison, lambda x: np.maximum(x, 0))["equal"] == "undecided"
-    assert not statuses(relu_by_comparison, lambda x: np.maximum(x, 0), mode="field")
+@MODES
+def test_a_comparison_is_followed(mode):
+    assert not statuses(relu_by_comparison, lambda x: np.maximum(x, 0), mode=mode)
 
 
 @MODES
@@ -106,8 +106,8 @@ def test_a_scalar_is_an_unknown_and_a_float_is_not(mode):
     ("launcher", "formula", "words"),
     [
         (launcher_of(assembly), softmax, "tt.elementwise_inline_asm"),
-        (lambda x: launcher_of(safe)(x).sigmoid(), softmax, "sigmoid"),
-        (lambda x: launcher_of(scaled)(x, x.max().item()), softmax, "max"),
+        (lambda x: launcher_of(safe)(x).digamma(), softmax, "digamma"),
+        (lambda x: launcher_of(scaled)(x, x.max().item()), softmax, "item"),
         (lambda x: x + 0, lambda x: x, "launched no Triton kernel"),
         (launcher_of(safe), np.sort, "np.sort"),
         (launcher_of(safe), lambda x: 0 * x / 0, "formula"),

@@ -1,13 +1,11 @@
-"""Symbolic contents for a launcher's tensors, kept beside their real storage and carried through its PyTorch calls."""
+"""Symbolic contents for a launcher's tensors, kept beside their real storage."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._python_dispatch import _disable_current_modes
 
 from ..errors import Location, Unsupported
 from ..numbers.reals import Reals
@@ -17,22 +15,6 @@ from ..running.audit import Audit, Gap
 from ..running.memory import Buffer, Kind, Observer, element_offsets
 from .undo import Undo
 
-_UNINITIALISED = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
-_FILLED = {"zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full", "_unsafe_view"}
-_COPIES = {"clone": 0, "_to_copy": 0, "copy_": 1}  # which argument is the source
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
-    "add": lambda a, b, alpha=1: a + b * alpha,
-    "sub": lambda a, b, alpha=1: a - b * alpha,
-    "mul": lambda a, b: a * b,
-    "div": lambda a, b: a / b,
-    "neg": lambda x: -x,
-    "sum": lambda x, dim=None, keepdim=False, dtype=None: x.sum(tuple(dim) if dim else None, keepdim),
-    "cat": lambda parts, dim=0: np.concatenate(parts, dim),
-    "stack": lambda parts, dim=0: np.stack(parts, dim),
-    "fill": lambda x, value: value,
-    "zero": lambda x: 0,
-}
-_OVERWRITING = {"copy_", "fill_", "zero_"}  # these do not read their first argument
 _NOBODY, _CALLER, _PYTORCH = range(3)  # writers; each greater number is a program's store
 
 
@@ -42,14 +24,11 @@ class _Storage:
     dtype: torch.dtype
     numbers: np.ndarray | None  # None for integers, which stay in the real storage
     writers: np.ndarray  # of each element, the last
+    open: np.ndarray | None = None  # for integers that depend on the inputs, in exact mode
 
 
-class Shadow(TorchDispatchMode):
-    """While active, follows the PyTorch calls that allocate, copy or add up symbolic tensors, and refuses the rest."""
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # which would import all of torch.compile
+class Storages:
+    """What each element stands for, and who wrote it."""
 
     def __init__(self, domain: Symbolic, audit: Audit, undo: Undo) -> None:
         super().__init__()
@@ -70,11 +49,13 @@ class Shadow(TorchDispatchMode):
                 if blank:
                     numbers[...] = self._domain.undefined(np.dtype("f4"), "memory that was never written", None)
                 else:
-                    numbers[...] = self._domain.constant(_concrete(tensor.detach().as_strided((size,), (1,), 0)))
+                    numbers[...] = self._domain.constant(_concrete(_whole(tensor)))
             self._storages[owner._cdata] = _Storage(owner, tensor.dtype, numbers, writers)
         storage = self._storages[owner._cdata]
         if storage.dtype.itemsize != tensor.element_size() and storage.numbers is None and storage.writers.all():
             storage = _Storage(owner, tensor.dtype, None, np.full(size, storage.writers.max(initial=_CALLER)))
+        if storage.dtype == tensor.dtype and len(storage.writers) != size:
+            raise Unsupported("the simulator cannot follow a tensor that is resized")
         is_same_kind = storage.numbers is None and not tensor.is_floating_point() and len(storage.writers) == size
         if (storage.dtype != tensor.dtype and not is_same_kind) or (
             storage.numbers is None
@@ -84,8 +65,8 @@ class Shadow(TorchDispatchMode):
 
     def read(self, tensor: torch.Tensor) -> Reals:
         """The tensor's contents."""
-        numbers = self._storage(tensor).numbers
-        if numbers is None:
+        storage = self._storage(tensor)
+        if (numbers := storage.open if storage.numbers is None else storage.numbers) is None:
             return Reals(self._domain, self._domain.numbers(_concrete(tensor)))
         return Reals(self._domain, numbers[_places(tensor)])
 
@@ -131,6 +112,8 @@ class Shadow(TorchDispatchMode):
 
     def watch(self, kernel: str, grid: tuple[int, int, int], buffers: list[Buffer]) -> Observer:
         """Note who writes what in one launch, and what is read that nobody wrote."""
+        for buffer in buffers:
+            self.settle(buffer.tensor)
         writers = {b: self._storage(b.tensor).writers[b.tensor.storage_offset() :] for b in buffers}
 
         def observe(
@@ -153,35 +136,9 @@ class Shadow(TorchDispatchMode):
 
         return observe
 
-    def _is_symbolic(self, x: torch.Tensor) -> bool:
-        return x.is_floating_point() and x.untyped_storage()._cdata in self._storages
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, name = kwargs or {}, func.overloadpacket.__name__
-        if func.namespace != "aten":  # a registered operator: follow what it does inside
-            with self:
-                return func.redispatch(torch._C.DispatchKeySet(torch._C.DispatchKey.CPU), *args, **kwargs)
-        tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
-        reads_values = not (func.is_view or torch.Tag.inplace_view in func.tags or name in _UNINITIALISED | _FILLED)
-        written = list(_written_by(func, args, kwargs)) if reads_values else []
-        for x in written:
-            self._undo.save(x)
-        for x in tensors[name in _OVERWRITING :] if reads_values else ():
-            self._fill_integers(x)
-        if reads_values and any(map(self._is_symbolic, tensors)):
-            result = self._follow(func, name, args, kwargs)
-        else:
-            result = func(*args, **kwargs)
-            if name in _UNINITIALISED:
-                self._storage(result, blank=True)
-            for x in written:
-                if x.untyped_storage()._cdata in self._storages:
-                    self._write(x, None)
-        old = set() if name == "lift_fresh" else {x.untyped_storage()._cdata for x in tensors}
-        for x in tree_leaves(result):
-            if isinstance(x, torch.Tensor) and x.untyped_storage()._cdata not in old:
-                self._undo.ignore(x)
-        return result
+    def is_symbolic(self, x: torch.Tensor) -> bool:
+        storage = self._storages.get(x.untyped_storage()._cdata)
+        return storage is not None and (storage.numbers is not None or storage.open is not None)
 
     def _fill_integers(self, x: torch.Tensor) -> None:
         """PyTorch is about to read x. Any integers in it that nobody wrote get the audit's values."""
@@ -193,19 +150,37 @@ class Shadow(TorchDispatchMode):
                 whole = x.as_strided((len(storage.writers),), (1,), 0)
                 whole[blank] = 0 if values is None else torch.from_numpy(values).to(x.dtype)
 
-    def _follow(self, func: Any, name: str, args: Any, kwargs: Any) -> torch.Tensor:
-        compute = _ARITHMETIC.get(name.removesuffix("_"))
-        if not (compute or name in _COPIES) or kwargs.keys() & {"out", "rounding_mode"}:
-            raise Unsupported(f"the launcher calls torch's {name} on unknown numbers, and the simulator cannot follow")
-        operands, options = tree_map_only(torch.Tensor, self.read, (args, kwargs))
-        result = func(*args, **kwargs)
-        if not result.is_floating_point():
-            raise Unsupported(f"the launcher turns unknown numbers into {result.dtype}")
-        if compute:
-            self._write(result, compute(*operands, **options))
-        else:
-            self._write(result, operands[_COPIES[name]], self._writers(args[_COPIES[name]]))
-        return result
+    def _put(self, tensor: torch.Tensor, contents: Any, writers: Any = _PYTORCH) -> None:
+        """Write an operator's result. Integers that depend on the inputs are left open, where the domain can."""
+        contents = Reals.of(self._domain, contents)
+        if contents.values.size == tensor.numel() and contents.ndim != tensor.ndim:  # as `keepdim` has it
+            contents = contents.reshape(tensor.shape)
+        if tensor.is_floating_point():
+            return self._write(tensor, contents, writers)
+        if tensor.is_complex():
+            raise Unsupported("the simulator cannot follow complex numbers")
+        contents = Reals.of(self._domain, contents != 0) if tensor.dtype == torch.bool else contents
+        self._write(tensor, None, writers)
+        storage = self._storage(tensor)
+        if storage.open is None:
+            storage.open = self._domain.numbers(_concrete(_whole(tensor)))
+        storage.open[_places(tensor).ravel()] = np.broadcast_to(contents.values, tensor.shape).ravel()
+        if not self._domain.defers or self._domain.fixed(storage.open) is not None:
+            self.settle(tensor)
+
+    def settle(self, tensor: torch.Tensor) -> None:
+        """Put real integers in place of open ones. That takes an outcome for each comparison that they depend on."""
+        storage = self._storages.get(tensor.untyped_storage()._cdata)
+        if storage and storage.open is not None:
+            values, storage.open = self._domain.concrete(storage.open, np.dtype(float)), None
+            if (abs(values) > 2**24).any():
+                raise Unsupported("the simulator cannot follow integers beyond 2²⁴ that depend on unknown numbers")
+            with _disable_current_modes(), torch.no_grad():
+                _whole(tensor).data.copy_(torch.from_numpy(values))
+
+
+def _whole(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().as_strided((tensor.untyped_storage().nbytes() // tensor.element_size(),), (1,), 0)
 
 
 def _places(tensor: torch.Tensor) -> np.ndarray:
@@ -214,10 +189,3 @@ def _places(tensor: torch.Tensor) -> np.ndarray:
 
 def _concrete(tensor: torch.Tensor) -> np.ndarray:
     return np.array(tensor.tolist(), np.float64).reshape(tensor.shape)
-
-
-def _written_by(func: Any, args: Any, kwargs: Any) -> Iterator[torch.Tensor]:
-    for position, parameter in enumerate(func._schema.arguments):
-        if parameter.alias_info and parameter.alias_info.is_write:
-            value = args[position] if position < len(args) else kwargs.get(parameter.name)
-            yield from filter(torch.is_tensor, tree_leaves(value))

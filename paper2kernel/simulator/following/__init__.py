@@ -1,0 +1,1 @@
+"""Carries unknown numbers through the PyTorch calls of a launcher or a reference."""

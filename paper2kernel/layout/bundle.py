@@ -17,7 +17,7 @@ MANIFEST = "workspace.json"
 
 _PARTS = (
     *("papers", "derivations", "impl", "ops", "oracles", "tests", "docs"),
-    *("foundations", "exercises", "benchmarks", "planted"),
+    *("foundations", "exercises", "benchmarks", "planted", "surveys"),
     *("mkdocs.yml", "pytest.ini"),
 )
 _FORWARDER = "tests/engine/simulator/planted"  # the first release documents a command by this path

@@ -5,7 +5,6 @@ Each printed form is laid out as its paper has it, and the checker finds where i
 
 from paper2kernel.proof import (
     Eq,
-    Erratum,
     Matrix,
     Proof,
     Sum,
@@ -50,7 +49,7 @@ proof_inverse = erratum(
 )
 def rescaled_output(proof: Proof) -> None:
     """The old output is multiplied by the rescale factor, not by its inverse."""
-    proof.equals(O_late[t + 1], "This is one pass of the loop,", by=O_late)
+    proof.equals(O_late[t + 1], "This is one round of the loop,", by=O_late)
     proof.conclude("which keeps the weighted sum.", by=unnormalized_output)
 
 
@@ -63,26 +62,28 @@ _factor = diag(exp(m[j - 1] - m[j]))
 @theorem("flash_attention.late_division", Eq(O_late[j], _factor @ O_late[j - 1] + P_j[j] @ V_j[j]), given=[j >= 2])
 def line_10(proof: Proof) -> None:
     """Line 10 of FlashAttention-2's Algorithm 1, without the inverse, is the loop that keeps the weighted sum."""
-    proof.conclude("This is one pass of that loop.", by=[O_late[j], P_j, V_j])
+    proof.conclude("This is one round of that loop.", by=[O_late[j], P_j, V_j])
 
 
-def _inverted(claim: str, description: str, report: str) -> Erratum:
-    printed = Eq(O_late[j], _factor**-1 @ O_late[j - 1] + P_j[j] @ V_j[j])
-    return erratum(claim, printed, given=[j >= 2], correction=line_10, description=description, report=report)
-
-
-rescale_inverse = _inverted(
+_inverted = Eq(O_late[j], _factor**-1 @ O_late[j - 1] + P_j[j] @ V_j[j])
+rescale_inverse = erratum(
     "flash_attention.erratum_rescale_inverse",
-    "The rescale factor is inverted, so old terms grow when they should shrink. After the first block, where it gives "
-    "0/0, the error shows only when a block raises the maximum. Õ is the output before its division, which the paper's "
-    "algorithm calls O.",
-    _ISSUES + "991",
+    _inverted,
+    given=[j >= 2],
+    correction=line_10,
+    description="The rescale factor is inverted, so old terms grow when they should shrink. After the first block, "
+    "where it gives 0/0, the error shows only when a block raises the maximum. Õ is the output before its division, "
+    "which the paper's algorithm calls O.",
+    report=_ISSUES + "991",
 )
-fa3_rescale_inverse = _inverted(
+fa3_rescale_inverse = erratum(
     "flash_attention.erratum_fa3_rescale_inverse",
-    "The same inverse, carried over from FlashAttention-2, whose letters we keep. "
+    _inverted,
+    given=[j >= 2],
+    correction=line_10,
+    description="The same inverse, carried over from FlashAttention-2, whose letters we keep. "
     "One of the authors has accepted the report.",
-    _ISSUES + "1303",
+    report=_ISSUES + "1303",
 )
 
 

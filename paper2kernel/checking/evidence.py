@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -83,7 +84,7 @@ def promised(file: str) -> list[Evidence]:
 
 
 def declarations(file: str) -> Iterator[Declaration]:
-    """Those that name a claim by a literal id."""
+    """Those that name a claim by a literal id, or by a constant of the module that holds one."""
     text = (workspace.root() / file).read_bytes()
     try:
         nodes = list(ast.walk(ast.parse(text)))
@@ -96,14 +97,30 @@ def declarations(file: str) -> Iterator[Declaration]:
     if file.startswith("derivations/"):
         functions = [function for function in functions if "proof" in map(_kind_of_call, function.decorator_list)]
     local = {node for function in functions for statement in function.body for node in ast.walk(statement)}
+    constants = _constants(nodes)
     for call in nodes:
         if isinstance(call, ast.Call) and (kind := _kind_of_call(call)):
             arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+            arguments = [constants.get(node.id, node) if isinstance(node, ast.Name) else node for node in arguments]
             words = [node.value for node in arguments if isinstance(node, ast.Constant) and isinstance(node.value, str)]
             if claims := tuple(filter(_FULL_ID.fullmatch, words)):
                 evidence = Evidence("kernel" if "kernel" in words else kind, "not run", claims, "", file, call.lineno)
                 lines = range(call.lineno, (call.end_lineno or call.lineno) + 1)
                 yield Declaration(evidence, lines, call in decorators, kind != "property" and call in local)
+
+
+def _constants(nodes: list[ast.AST]) -> dict[str, ast.expr]:
+    """What a module assigns at its top level to each name that it binds nowhere else. `nodes` are all of its own."""
+    bound = Counter(node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+    bound.update(node.arg for node in nodes if isinstance(node, ast.arg))
+    pairs: list[tuple[ast.expr, ast.expr]] = []
+    for statement in ast.iter_child_nodes(nodes[0]):
+        match statement:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
+                pairs += zip(targets, values, strict=True)
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
+                pairs.append((target, value))
+    return {name.id: value for name, value in pairs if isinstance(name, ast.Name) and bound[name.id] == 1}
 
 
 def _kind_of_call(node: ast.AST) -> Kind | None:

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from paper2kernel.checking.evidence import promised
+
 HEAD = """
 from paper2kernel.proof import Eq, Real, erratum, theorem
 from .shared import by_algebra, multiple
@@ -110,3 +112,15 @@ def test_a_box_shows_the_result_of_its_own_theorem(declared):
         ("repeated", "twice", "proof failed"),
         ("repeated", "twice[2]", "proved"),
     ]
+
+
+def test_a_claim_named_by_a_constant_is_promised_before_any_check(folder):
+    file = "tests/demo/test_named.py"
+    folder.write(
+        file,
+        'ONE, TWO = "demo.one", "demo.two"\nTHREE: str = "demo.three"\nAGAIN = "demo.four"\nAGAIN = other()\n'
+        'HIDDEN = "demo.five"\n'
+        'claim(ONE, kind="kernel")\nclaim(TWO, THREE)\nclaim(AGAIN)\ndef mark(HIDDEN): claim(HIDDEN)\n',
+    )
+    found = [(each.kind, each.status, each.claims) for each in promised(file)]
+    assert found == [("kernel", "not run", ("demo.one",)), ("property", "not run", ("demo.two", "demo.three"))]

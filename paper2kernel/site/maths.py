@@ -59,6 +59,8 @@ def _polish(element: Element, display: bool) -> None:
         element.tag = "munder"
     elif element.tag == "msup" and children[1].text == "′":  # the font's prime is raised already
         element.tag = "mrow"
+    elif element.tag == "msqrt":  # a strut: without it, over a short letter the sign sinks below the line
+        element.append(Element("mspace", height="0.8em"))
     elif element.tag == "mover":
         element.set("accent", "true")
         children[1].text = _ACCENTS.get(children[1].text or "", children[1].text)

@@ -66,6 +66,10 @@ def test_prices_and_code_are_not_maths_or_directives(render, text):
     assert text_of(render(text)).count("$") == 2
 
 
+def test_a_root_sign_is_held_above_a_short_letter(render):
+    assert re.search(r'<msqrt>.*<mspace height="0.8em".*</msqrt>', render(r"$\sqrt{n}$"))
+
+
 def test_a_formula_may_wrap_between_terms_but_not_inside_brackets(render):
     assert render("$$a = (b + c) + d$$").count("<math") == 3
 

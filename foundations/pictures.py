@@ -63,11 +63,12 @@ def stack() -> Figure:
     for x, name, colour in [(0.2, "cuBLAS, cuDNN\nready-made", "C5"), (7, "CUDA C++\none thread", "C5")]:
         c.box(x, 3, 6, 2.4, name, colour)
     c.box(13.8, 3, 6, 2.4, "Triton\none block of data", "C1")
-    c.box(7, 6.6, 12.8, 1.6, "PTX: portable assembly", "C2")
+    c.box(7, 6.6, 12.8, 1.6, "PTX: for any NVIDIA GPU", "C2")
     c.box(0.2, 9.4, 19.6, 1.6, "SASS: the machine code of one family of GPUs", "C4")
     for x in (3.2, 10, 16.8):
         c.arrow((x, 1.8), (x, 3))
         c.arrow((x, 5.4), (x, 6.6 if x > 7 else 9.4))
+    c.text(17.2, 6, "by its IR", "left", 9)
     c.arrow((13.4, 8.2), (13.4, 9.4))
     return c.figure
 

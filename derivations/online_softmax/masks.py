@@ -81,7 +81,7 @@ def masked_sum(proof: Proof) -> None:
         Sum(i, 0, j, A[i] * exp(x[i] - m[j + 1])) + term, "The earlier terms are all masked.", by=nothing_visible
     )
     none.conclude("The new term joins them.", by=split(j))
-    some.conclude("Otherwise this is a pass of Algorithm 3.", by=[d, decide, step.hypothesis, split(j)])
+    some.conclude("Otherwise this is a round of Algorithm 3.", by=[d, decide, step.hypothesis, split(j)])
 
 
 @theorem("online_softmax.masked_inputs", (visible(j) > 0) & (x[k] <= m[j]), given=[k >= 0, k < j, Eq(A[k], 1)])
@@ -105,7 +105,7 @@ def no_smaller_bound(proof: Proof) -> None:
     base, step = proof.show(so_far).arbitrary(j).induction(j)
     base.conclude("No input is visible yet.")
     _last_term(step, A[i])
-    step.have(Eq(m[j + 1], _next_maximum(m)), "One more pass takes in a visible input, or nothing.", by=m)
+    step.have(Eq(m[j + 1], _next_maximum(m)), "One more round takes in a visible input, or nothing.", by=m)
     proof.conclude("Take all the inputs.", by=so_far)
 
 

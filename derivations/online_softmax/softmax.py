@@ -92,7 +92,7 @@ def naive_sum(proof: Proof) -> None:
     """The first pass adds up the exponentials."""
     base, step = proof.induction(j)
     base.conclude("The sum of nothing is 0.", by=d_naive)
-    step.equals(Sum(i, 0, j, exp(x[i])) + exp(x[j]), "One more pass.", by=[d_naive, step.hypothesis])
+    step.equals(Sum(i, 0, j, exp(x[i])) + exp(x[j]), "One more round.", by=[d_naive, step.hypothesis])
     step.equals(Sum(i, 0, j + 1, exp(x[i])), "The new term joins the sum.", by=split(j))
 
 
@@ -114,7 +114,7 @@ def running_maximum(proof: Proof) -> None:
     """After j inputs, m is the greatest of them."""
     base, step = proof.induction(j, start=1)
     base.conclude("The first input beats minus infinity.", by=m)
-    step.equals(Max(BigMax(i, 0, j, x[i]), x[j]), "One more pass.", by=[m, step.hypothesis])
+    step.equals(Max(BigMax(i, 0, j, x[i]), x[j]), "One more round.", by=[m, step.hypothesis])
     step.equals(BigMax(i, 0, j + 1, x[i]), "The new input joins the maximum.", by=split(j))
 
 

@@ -10,7 +10,7 @@ EXERCISES = [
         "accumulator",
         Proof(),
         hints=[
-            'What is `acc[t + 1]`, by definition? Begin with `step.equals(acc[t] + block, "One more pass.", by=acc)`.',
+            'What is `acc[t + 1]`, by definition? Begin with `step.equals(acc[t] + block, "One more round.", by=acc)`.',
             "The hypothesis says what `acc[t]` is. Write the same term again, with that sum in its place.",
             "You now have a sum up to `b[t]`, and a sum from `b[t]` on. `by=split(b[t])` joins them.",
         ],

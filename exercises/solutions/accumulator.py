@@ -27,7 +27,7 @@ def accumulator(proof: Proof) -> None:
     base.equals(Sum(k, 0, b[0], x[k] * y[k]), "That is the sum of no terms.")
 
     # gap: lead from acc[t + 1] to Sum(k, 0, b[t + 1], x[k] * y[k])
-    step.equals(acc[t] + block, "One more pass of the loop.", by=acc)
+    step.equals(acc[t] + block, "One more round of the loop.", by=acc)
     step.equals(Sum(k, 0, b[t], x[k] * y[k]) + block, "The invariant held before it.", by=step.hypothesis)
     step.equals(Sum(k, 0, b[t + 1], x[k] * y[k]), "The two ranges meet.", by=split(b[t]))
     # end

@@ -23,7 +23,7 @@ def block_invariant(proof: Proof) -> None:
     base.conclude("Both sides are 0.", by=acc)
 
     old, new = (Sum(j, 0, b[t], exp(s[j] - shift) * v[j]) for shift in (m[t], m[t + 1]))
-    step.equals(old * exp(m[t] - m[t + 1]) + block, "One more pass, from the invariant.", by=[acc, step.hypothesis])
+    step.equals(old * exp(m[t] - m[t + 1]) + block, "One more round, from the invariant.", by=[acc, step.hypothesis])
     step.equals(new + block, "The factor moves every term to the new shift.")
     step.equals(Sum(j, 0, b[t + 1], exp(s[j] - m[t + 1]) * v[j]), "The two ranges meet.", by=split(b[t]))
     # end

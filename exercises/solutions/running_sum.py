@@ -23,7 +23,7 @@ def running_sum(proof: Proof) -> None:
 
     # gap: lead from d[j + 1] to Sum(i, 0, j + 1, exp(x[i] - m[j + 1]))
     factor, term = exp(m[j] - m[j + 1]), exp(x[j] - m[j + 1])
-    step.equals(d[j] * factor + term, "One more pass of the loop.", by=d)
+    step.equals(d[j] * factor + term, "One more round of the loop.", by=d)
     step.equals(Sum(i, 0, j, exp(x[i] - m[j])) * factor + term, "The invariant held before it.", by=step.hypothesis)
     step.equals(Sum(i, 0, j, exp(x[i] - m[j + 1])) + term, "The old shift cancels in every term.")
     step.equals(Sum(i, 0, j + 1, exp(x[i] - m[j + 1])), "The new term joins the sum.", by=split(j))

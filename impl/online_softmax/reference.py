@@ -97,7 +97,7 @@ def finite_shift(m: Any) -> Any:
 
 
 def merge(a: State, b: State) -> State:
-    """Equation 4, extended so that EMPTY is its identity."""
+    """Equation 4, with the guard: merging in the EMPTY state changes nothing."""
     m = np.maximum(a.m, b.m)
     shift = finite_shift(m)
     return State(m, a.d * np.exp(a.m - shift) + b.d * np.exp(b.m - shift))

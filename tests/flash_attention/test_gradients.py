@@ -5,9 +5,10 @@ import pytest
 import torch
 from hypothesis import given
 
-from paper2kernel.testing import assert_matches, attention_inputs
+from paper2kernel.testing import assert_matches
 from paper2kernel.workspace.impl.flash_attention import reference
 from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_inputs import attention_inputs
 from paper2kernel.workspace.tests.flash_attention.strategies import block_sizes, masked_inputs
 
 GRADIENTS = ("flash_attention.gradient_q", "flash_attention.gradient_k", "flash_attention.gradient_v")

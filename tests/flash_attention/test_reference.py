@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paper2kernel.testing import assert_matches, attention_inputs
+from paper2kernel.testing import assert_matches
 from paper2kernel.workspace.impl.flash_attention import reference
 from paper2kernel.workspace.impl.online_softmax.reference import logsumexp, normalizer, softmax
+from paper2kernel.workspace.oracles.attention_inputs import attention_inputs
 from paper2kernel.workspace.tests.flash_attention.strategies import block_sizes, masked_inputs
 
 

@@ -7,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paper2kernel.proof import evaluate
-from paper2kernel.testing import assert_matches, attention_inputs
+from paper2kernel.testing import assert_matches
 from paper2kernel.testing.strategies import seeds
 from paper2kernel.workspace.derivations.flash_attention import attention, backward, gradients, masked, portable, tiling
 from paper2kernel.workspace.derivations.flash_attention.attention import c, f, i, j, t
 from paper2kernel.workspace.impl.flash_attention import reference
 from paper2kernel.workspace.impl.online_softmax.reference import finite_shift
 from paper2kernel.workspace.oracles.attention import Attention
+from paper2kernel.workspace.oracles.attention_inputs import attention_inputs
 from paper2kernel.workspace.tests.flash_attention.strategies import masked_inputs
 
 small, small_masked, block_sizes = attention_inputs(3, 8), masked_inputs(3, 8), st.integers(1, 3)

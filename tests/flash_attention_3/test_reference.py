@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paper2kernel.proof import evaluate
-from paper2kernel.testing import assert_matches, attention_inputs
+from paper2kernel.testing import assert_matches
 from paper2kernel.workspace.derivations.flash_attention import attention as symbols
 from paper2kernel.workspace.derivations.flash_attention_3 import references
 from paper2kernel.workspace.impl.flash_attention_3.reference import (
@@ -17,6 +17,7 @@ from paper2kernel.workspace.impl.flash_attention_3.reference import (
     pipelined_tile,
     running,
 )
+from paper2kernel.workspace.oracles.attention_inputs import attention_inputs
 
 sides = st.integers(1, 6)
 

@@ -6,12 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paper2kernel.proof import evaluate
-from paper2kernel.testing import assert_matches, attention_inputs
+from paper2kernel.testing import assert_matches
 from paper2kernel.workspace.derivations.flash_decoding import theorems
 from paper2kernel.workspace.derivations.memory_efficient_attention import chunks, streams
 from paper2kernel.workspace.impl.flash_attention.reference import standard_attention
 from paper2kernel.workspace.impl.flash_decoding import reference
 from paper2kernel.workspace.impl.online_softmax.reference import logsumexp, softmax
+from paper2kernel.workspace.oracles.attention_inputs import attention_inputs
 
 
 def edges(n):

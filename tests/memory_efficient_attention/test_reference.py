@@ -6,9 +6,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from paper2kernel.testing import assert_matches, attention_inputs
+from paper2kernel.testing import assert_matches
 from paper2kernel.workspace.impl.memory_efficient_attention import reference
 from paper2kernel.workspace.impl.online_softmax.reference import softmax
+from paper2kernel.workspace.oracles.attention_inputs import attention_inputs
 
 chunk_sizes = st.integers(1, 8)
 

@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paper2kernel.proof import evaluate
-from paper2kernel.testing import assert_matches, attention_inputs
+from paper2kernel.testing import assert_matches
 from paper2kernel.workspace.derivations.memory_efficient_attention import chunks, streams
 from paper2kernel.workspace.derivations.memory_efficient_attention.chunks import t
 from paper2kernel.workspace.derivations.memory_efficient_attention.streams import c, j
 from paper2kernel.workspace.impl.memory_efficient_attention import reference
+from paper2kernel.workspace.oracles.attention_inputs import attention_inputs
 
 one_query = attention_inputs(max_queries=1, max_keys=10)
 

@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paper2kernel.proof import evaluate
-from paper2kernel.testing import assert_matches, attention_inputs
+from paper2kernel.testing import assert_matches
 from paper2kernel.workspace.derivations.memory_efficient_attention import chunks, streams
 from paper2kernel.workspace.derivations.ring_attention import balance, order, steps
 from paper2kernel.workspace.impl.flash_attention.reference import standard_attention, standard_backward
 from paper2kernel.workspace.impl.ring_attention import layout, reference
+from paper2kernel.workspace.oracles.attention_inputs import attention_inputs
 
 layouts = st.sampled_from(["contiguous", "zigzag"])
 shard_lengths = st.lists(st.integers(0, 9), min_size=1, max_size=5).filter(any)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,7 +21,7 @@ def fla_core(*inputs: Tensor) -> Tensor:
     return chunk_gated_delta_rule(*inputs)[0]
 
 
-CONTESTANTS: dict[str, Callable[..., Tensor]] = {"ours": ops.gated_delta_rule, "fla-core": fla_core}
+CONTESTANTS: dict[str, Callable[..., Any]] = {"ours": ops.gated_delta_rule, "fla-core": fla_core}
 
 
 def cases() -> Iterator[Case]:

@@ -31,13 +31,14 @@ class Plan(NamedTuple):
 
 
 # For 16-bit keys of up to 128 channels. No side of a tile is under 64: see `launch_options` in attention/tiles.py.
+# With 4 warps and more than one stage, the gradients kernel's results differed from run to run on Triton 3.6.
 HOPPER = Plan(
     C=64,
-    prepare=Tiles(None, None, 4, 1),
+    prepare=Tiles(None, None, 4, 1, 128),
     outputs=Tiles(None, 64, 4, 3),
     states=Tiles(None, 64, 4, 3),
-    state_gradients=Tiles(None, 64, 4, 3),
-    gradients=Tiles(64, 64, 4, 2),
+    state_gradients=Tiles(None, 32, 4, 3),
+    gradients=Tiles(128, 64, 8, 2),
     least_width=64,
 )
 

@@ -22,6 +22,7 @@ from paper2kernel.simulator.pretend import pretend_gpu
 from .steps import INPUTS, Steps, describe, first_difference, noting_launches, watched
 
 _LARGE = 2**16  # elements of a float tensor that is not worth computing
+_PASSED_OVER = ("torch.", "paper2kernel.simulator.pretend", "paper2kernel.simulator.operators")
 
 
 class _Idle(TorchDispatchMode):
@@ -78,7 +79,7 @@ def _blank(x: torch.Tensor) -> torch.Tensor:
 def _caller() -> str:
     """The module that called PyTorch."""
     frame: FrameType | None = sys._getframe(2)
-    while frame and frame.f_globals.get("__name__", "").startswith(("torch.", "paper2kernel.simulator.pretend")):
+    while frame and frame.f_globals.get("__name__", "").startswith(_PASSED_OVER):
         frame = frame.f_back
     return frame.f_globals.get("__name__", "") if frame else ""
 

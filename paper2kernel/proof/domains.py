@@ -14,7 +14,7 @@ def domain_of(name: str) -> str | Interval:
     """A domain by its name, or an interval as mathematics writes it: "(0, 1]", say."""
     if name in INTEGER_DOMAINS + REAL_DOMAINS:
         return name
-    if written := _WRITTEN.fullmatch(_NAMED.get(str(name), str(name))):
+    if written := _WRITTEN.fullmatch(_NAMED.get(re.sub("^no[nt][ -]", "non", str(name)), str(name))):
         with suppress(ValueError, ZeroDivisionError):
             low, high = (None if "inf" in end else Fraction(end) for end in written.group(2, 3))
             ends = ("(" if low is None else written[1]) + (")" if high is None else written[4])

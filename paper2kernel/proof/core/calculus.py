@@ -52,8 +52,7 @@ def derivative(context: Context, term: Term, varied: Term, one_pass: bool) -> Te
         raise ProofError(f"cannot differentiate {u}: no rule covers a jump or a second derivative. Max has one")
 
     check_defined(context, term, frozenset(s for s in term.loops if varied.value not in s.definition.reach))
-    slope = d(term, context, frozenset())
-    return d(expansion(context, term), context, frozenset()) if one_pass else slope
+    return d(expansion(context, term) if one_pass else term, context, frozenset())
 
 
 def _delta(a: Term, b: Term) -> Term:

@@ -200,7 +200,7 @@ class Forms:
     def reduced(self, form: Form) -> Form:
         """With a for the square of sqrt(a), and 1 - cos^2 for that of a sine."""
         changes = {}
-        for power in form.atoms(sympy.Pow):
+        for power in form.atoms(sympy.Pow) if self.has_squares else ():
             head, parts = self.meaning.get(power.base, (None, ()))
             if head in ("sqrt", "sin") and power.exp > 0:
                 square = parts[0] if head == "sqrt" else 1 - self.atom("cos", parts) ** 2

@@ -13,7 +13,7 @@ from . import algebra, stability
 from .algebra import ZERO, Number
 from .cases import Cases, Stuck, open_test
 from .conditions import ANY, SIGNS, TIE, Condition, Facts, Test, Tree, chosen, graft, tree_of
-from .symbolic import Symbolic
+from .symbolic import Limits, Symbolic
 
 _WORK_LIMIT = 5_000_000  # terms made: about a minute
 _WIDE = 64
@@ -108,7 +108,9 @@ class Exact(Symbolic):
     def unknowns(self, name: str, shape: tuple[int, ...]) -> Array:
         self._spend(100 * math.prod(shape))
         serials = np.arange(math.prod(shape)).reshape(shape)
-        return self._map(lambda i: algebra.power(algebra.atom("unknown", (name, i))), serials)
+        low, high, ends = self.limits.get(name, Limits())
+        is_positive = low > 0 or (low, ends[0]) == (0, "(")
+        return self._map(lambda i: algebra.power(algebra.atom("unknown", (name, i, low, high), is_positive)), serials)
 
     def positive_unknown(self, name: str, near: float) -> Array:
         return np.array(algebra.power(algebra.atom("unknown", name, True)))
@@ -206,7 +208,14 @@ class Exact(Symbolic):
         return self._map(apply, x)
 
     def max(self, a: Array, b: Array) -> Array:
-        return self._map(lambda a, b: _largest([a, b]), a, b)
+        return self._map(self._larger, a, b)
+
+    def _larger(self, a: Value, b: Value) -> Value:
+        if self.limits and isinstance(a, Number) and isinstance(b, Number):  # they may settle it, as in min(g, 0)
+            least, most = stability.bounds(a - b)
+            if least >= 0 or most <= 0:
+                return a if least >= 0 else b
+        return _largest([a, b])
 
     def reduce(self, name: str, x: Array, axis: int) -> Array:
         rows = np.moveaxis(x, axis, -1)

@@ -55,7 +55,9 @@ def bounds(x: Number) -> tuple[float, float]:
 
 def _power_bounds(base: Atom, n: Rational) -> tuple[float, float]:
     least, most = 0.0 if base.positive or base.kind == "sqrt" else -math.inf, math.inf
-    if base.kind in ("tanh", "erf", "sin", "cos"):
+    if base.kind == "unknown" and isinstance(base.argument, tuple):  # an input's entry, with its limits
+        least, most = base.argument[-2:]
+    elif base.kind in ("tanh", "erf", "sin", "cos"):
         least, most = -1, 1
     elif base.kind == "max":
         lows, highs = zip(*map(bounds, base.argument), strict=True)

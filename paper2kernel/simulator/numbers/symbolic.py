@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property, partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,14 @@ STEPS = ("floor", "ceil", "trunc", "rint", "round")
 _COMPARISONS = ("eq", "lt", "le", "gt", "ge")
 
 
+class Limits(NamedTuple):
+    """The interval in which an input's entries lie. `ends` are its brackets."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    ends: str = "()"
+
+
 class Symbolic(ABC):
     """A `Domain` built from a few primitives on arrays of `dtype`."""
 
@@ -27,6 +35,8 @@ class Symbolic(ABC):
     def __init__(self) -> None:
         self.location: Location | None = None
         """The source line of the operation in progress."""
+        self.limits: dict[str, Limits] = {}
+        """Of the arrays of unknowns that have any, by name."""
         self.in_formula = False
         self.reads_fractions = False
         """Whether a float stands for the number that was meant by it. See `fractions.py`."""

@@ -1,11 +1,13 @@
 """The real inputs on which a kernel is tried: ordinary ones, hard ones, and families along which to search."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+
+from .limits import folded, limits_of
 
 
 class Draw(NamedTuple):
@@ -23,16 +25,21 @@ Family = Callable[[float], Draw]
 class Draws:
     """All that are drawn from one seed, for one list of inputs."""
 
-    def __init__(self, inputs: Sequence[Any], seed: int) -> None:
+    def __init__(self, inputs: Sequence[Any], seed: int, domains: Mapping[int, str] | None = None) -> None:
         self._tensors = {f"input {i}": x for i, x in enumerate(inputs) if torch.is_tensor(x) and x.is_floating_point()}
-        self._seed = seed
+        self._seed, self.limits = seed, limits_of(domains or {}, inputs)
         self.ordinary = self.random(0)
 
     def random(self, number: int) -> Draw:
         """Standard normal numbers."""
         random = np.random.default_rng([self._seed, number])
         values = {name: random.normal(size=x.shape) for name, x in self._tensors.items()}
-        return Draw("a random input", values, is_ordinary=True)
+        return self._within("a random input", values)._replace(is_ordinary=True)
+
+    def _within(self, name: str, values: dict[str, np.ndarray]) -> Draw:
+        inside = {key: folded(values[key], limits) for key, limits in self.limits.items()}
+        is_moved = any(not np.array_equal(values[key], x) for key, x in inside.items())
+        return Draw(name + ", mirrored into its domain" * is_moved, values | inside)
 
     @cached_property
     def _uniform(self) -> dict[str, np.ndarray]:
@@ -46,7 +53,7 @@ class Draws:
             limits = torch.finfo(torch.float32 if x.dtype == torch.float64 else x.dtype)
             value = np.clip(np.broadcast_to(make(key), x.shape), limits.min, limits.max).astype(np.float32)
             values[key] = np.where(abs(value) < limits.tiny * limits.eps, 0, value).astype(float)
-        return Draw(name, values)
+        return self._within(name, values)
 
     def _given(self, key: str) -> np.ndarray:
         values = self._tensors[key].detach().double().numpy()
@@ -61,7 +68,7 @@ class Draws:
             "a random negative input": lambda key, u: -u,
             "an input near the one that you passed": lambda key, u: self._given(key) * (1 + u / 1024) + u / 2**20,
         }.items():
-            yield Draw(name, {key: np.asarray(make(key, u)) for key, u in self._uniform.items()})
+            yield self._within(name, {key: np.asarray(make(key, u)) for key, u in self._uniform.items()})
 
     def hard(self) -> Iterator[Draw]:
         """The caller's values; ties; each sign alone, with the extremes at the two ends; and many magnitudes."""

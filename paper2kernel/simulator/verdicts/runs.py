@@ -101,6 +101,7 @@ class Run:
         )
         self.shadow, domain.reads_fractions = Shadow(domain, self.audit, undo), case.reads_fractions
         self.machine = Machine(domain, self.shadow.contents, self.audit)
+        domain.limits = case.draws.limits
         self.error: SimulationError | None = None
         self.obstacle: Verdict | None = None
         """Why there are no values to compare, if there are none."""

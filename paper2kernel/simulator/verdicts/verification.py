@@ -1,6 +1,6 @@
 """Runs a launcher on unknown inputs and compares what it returns with a formula."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
 import numpy as np
@@ -19,7 +19,12 @@ from .runs import Case
 
 @witnessed
 def verify(
-    launcher: Callable[..., Any], formula: Callable[..., Any], *inputs: Any, mode: Mode = "exact", seed: int = 0
+    launcher: Callable[..., Any],
+    formula: Callable[..., Any],
+    *inputs: Any,
+    mode: Mode = "exact",
+    seed: int = 0,
+    domains: Mapping[int, str] | None = None,
 ) -> Report:
     """Check that `launcher(*inputs)` computes `formula(*inputs)` over the reals, safely.
 
@@ -32,11 +37,13 @@ def verify(
         mode: `"exact"` proves equality for all real inputs, at small shapes. `"field"` is a randomised test with no
             rounding, at real tile sizes.
         seed: Of the random draws.
+        domains: For a float tensor that takes only some values, by its position among the inputs: `"nonpositive"`,
+            `"positive"`, or an interval such as `"(0, 1]"`. The verdicts are then about those values alone.
 
     The launcher and the formula are called several times. Your tensors are left as they were.
     Triton's compilation errors, and exceptions from the Python of the launcher or the formula, are raised as usual.
     """
-    return judged(Case(launcher, formula, inputs, seed, Draws(inputs, seed)), mode)
+    return judged(Case(launcher, formula, inputs, seed, Draws(inputs, seed, domains)), mode)
 
 
 def judged(case: Case, mode: Mode) -> Report:
@@ -53,6 +60,7 @@ def judged(case: Case, mode: Mode) -> Report:
         if first.run.chooser.counts and not isinstance(first.run.error, Unsupported):
             verdicts, notes = with_every_configuration(first, case, mode, coverage)
     notes = [*coverage.overwritten.values(), *notes]
+    notes += [f"{name} was kept to {e[0]}{a:g}, {b:g}{e[1]}" for name, (a, b, e) in case.draws.limits.items()]
     if mode == "field" and not first.run.obstacle and verdicts["equal"].status != "failed":
         notes += coverage.never_taken()
     return Report(mode, verdicts, first.run.trace, tuple(dict.fromkeys(notes)), tuple(sorted(coverage.overwritten)))

@@ -25,6 +25,7 @@ from paper2kernel.proof import (
     lemmas,
     log,
     loop,
+    triangles,
     where,
 )
 from paper2kernel.proof.checker import Checker
@@ -33,11 +34,13 @@ from paper2kernel.proof.core.definitions import always_defined
 from paper2kernel.proof.core.terms import BINDERS, Term
 from paper2kernel.proof.search import Trial, try_out
 from paper2kernel.workspace import derivations
+from paper2kernel.workspace.tests.engine.proof import examples
 
 MODULES = [
     importlib.import_module(m.name) for m in pkgutil.walk_packages(derivations.__path__, f"{derivations.__name__}.")
 ]
-THEOREMS = [item for module in (lemmas, *MODULES) for item in declared_in(module) if isinstance(item, Theorem)]
+THEOREMS = [item for module in (lemmas, triangles, *MODULES) for item in declared_in(module)]
+THEOREMS = [item for item in THEOREMS if isinstance(item, Theorem)] + examples.theorems()
 LOW, WILD = loop("low", lemmas.n, start=-inf, step=lambda low: Max(low[lemmas.n], 0)), Real("wild")
 LOOPS = list(dict.fromkeys(symbol for theorem in THEOREMS for symbol in theorem.definitions if symbol.is_loop))
 
@@ -45,7 +48,7 @@ LOOPS = list(dict.fromkeys(symbol for theorem in THEOREMS for symbol in theorem.
 def wrong_signs(term):
     if term.op in ("add", "sub"):
         yield Term("sub" if term.op == "add" else "add", term.args)
-    if term.op == "exp":
+    if term.op in ("exp", "sin"):
         yield term.rebuilt([-term.args[0]])
     if term.op == "eq":
         yield term.rebuilt([term.args[0], -term.args[1]])

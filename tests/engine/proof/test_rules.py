@@ -8,12 +8,13 @@ from collections import defaultdict
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache, partial
-from itertools import product
+from itertools import combinations, product
 from random import Random
 
 import pytest
 
 from paper2kernel.proof import (
+    Abs,
     Array,
     BigMax,
     Edges,
@@ -21,11 +22,13 @@ from paper2kernel.proof import (
     Evaluator,
     ForAll,
     Max,
+    Prod,
     ProofError,
     Real,
     Size,
     Sum,
     Undefined,
+    cos,
     define,
     delta,
     diff,
@@ -34,14 +37,17 @@ from paper2kernel.proof import (
     inf,
     log,
     loop,
+    sin,
+    sqrt,
     where,
     within,
 )
 from paper2kernel.proof.core import rules
 from paper2kernel.proof.core.definitions import check_defined
 from paper2kernel.proof.core.signs import Sign, sign
-from paper2kernel.proof.core.terms import apply, assign, lift
-from paper2kernel.proof.justification import justify
+from paper2kernel.proof.core.terms import Interval, apply, assign, bind, lift
+from paper2kernel.proof.domains import samples
+from paper2kernel.proof.justification import discharged, follows, justify
 
 i, j, k, n, a = indices("i j k n a")
 N, y, x, h, A, b = Size("N"), Real("y"), Array("x"), Array("h", 2), Array("A", domain="bit"), Edges("b")
@@ -52,6 +58,11 @@ harmonic = loop("s", j, start=y, step=lambda s: s[j] + 1 / (j - 1))
 latest = loop("l", j, start=0, step=lambda _: x[j])
 swallowing = loop("w", j, start=0, step=lambda w: w[j] + exp(m[j] - log(y)))
 share = define("p", j, exp(x[j]) / Sum(i, 0, N, A[i] * exp(x[i])))
+solved = loop("u", j, start=y, step=lambda u: x[j] - Sum(i, 0, j + 1, h[j, i] * u[i]))
+peeking = loop("v", j, start=1, step=lambda v: v[2 * j] + 1)  # from its second pass on, it contradicts itself
+guarded = loop("z", j, start=1, step=lambda z: z[j] + where(j >= 1, z[j - 1], 0))
+too_far = loop("o", j, start=1, step=lambda o: 1 + Sum(i, 0, j + 2, o[i]))
+share_of_one, falling, weight = Real("p", "[0, 1]"), Array("q", domain="nonpositive"), Array("r", domain="(0, 2)")
 
 
 class World(Evaluator):
@@ -67,6 +78,9 @@ class World(Evaluator):
         if symbol == b:
             return position[0] + (position[0] // 2 if self.flavour else 0)
         random = Random(f"{symbol.name}{position}{self.flavour}{self.values[k.value]}")
+        if isinstance(symbol.domain, Interval):  # the generic flavour stays clear of the ends
+            inside = samples(symbol.domain)
+            return random.choice(inside[:3]) if self.flavour else (random.choice(inside) * 996 + inside[-1]) / 997
         if symbol == A:
             return random.randint(0, 1) if self.flavour else 1
         return random.randint(-1, 1) if self.flavour else Fraction(random.randint(1, 9999), 5003)
@@ -241,6 +255,77 @@ def test_signs():
         assert False not in verdicts(term > 0 if sign(term) == Sign.POSITIVE else term >= 0), term
 
 
+def test_algebra_on_roots_and_waves(sweep):
+    angles = [y, -y, 2 * y, y / 2, y + x[k], y - x[k], n * y, 9 * y, y - y]
+    waves = [f(u) for u in angles for f in (sin, cos)]
+    terms = [*waves, *(-u for u in waves), lift(0), lift(1), *combined(waves[:8], waves[:8], ["mul"])]
+    terms += combined(
+        [u * v for u in waves[:2] for v in (*waves[:2], sin(x[k]), cos(x[k]), 2 * cos(y))],
+        [u * v for u in waves[:2] for v in (*waves[:2], sin(x[k]), cos(x[k]))],
+        ("add", "sub"),
+    )
+    sweep(rules.algebra, (((), *pair) for pair in lookalikes(terms)), 120)
+
+    roots = [y, x[k], Abs(y), sqrt(y), sqrt(y * y), sqrt(x[k]), sqrt(y * x[k]), exp(log(y) / 2), exp(log(y) / 3), y**n]
+    terms = roots + combined(roots, roots, ("mul", "div")) + [u**3 for u in roots]
+    terms += [Sum(i, 0, n, body) for body in (x[i], sqrt(x[i]) ** 2, sqrt(x[i] ** 2), x[i] * sqrt(y) ** 2 / y)]
+    sweep(rules.algebra, ((context, *pair) for pair in lookalikes(terms) for context in [(), (y > 0,), (y >= 0,)]), 200)
+
+
+def test_algebra_on_products(sweep):
+    bodies = [lift(1), y, x[i], x[i] * y, y * x[i], x[i] * n / n, Prod(j, 0, i, x[j]), Sum(j, 0, i, x[j])]
+    terms = [op(i, *span, body) for op in (Prod, Sum) for span in RANGES for body in bodies]
+    terms += [lift(0), lift(1), y, x[n], y * x[n], *(y * u for u in terms)]
+    sweep(rules.algebra, ((context, *pair) for pair in lookalikes(terms) for context in CONTEXTS[:3]), 200)
+
+
+WIDER = [lift(0), lift(1), lift(-1), y, y + 1, y - 1, y * y, y * x[k], Abs(y), Max(y, -x[k]), exp(y), log(y), sqrt(y)]
+WIDER += [
+    sqrt(y * y),
+    sqrt(y) * sqrt(y),
+    sin(y),
+    cos(y),
+    sin(y) * sin(y),
+    sin(y) * sin(y) + cos(y) * cos(y),
+    1 - cos(y),
+]
+WIDER += [share_of_one, falling[k], -falling[k], weight[k], weight[k] / 2, sqrt(share_of_one), exp(falling[k])]
+WIDER += [Prod(i, *span, body) for span in RANGES[:2] for body in (x[i], weight[i], share_of_one, falling[i])]
+WIDER += [diff(solved[n], x[k]), diff(solved[k], x[k]), diff(solved[n], x[n]), diff(solved[n], y)]
+
+
+def test_arithmetic_on_functions_products_and_intervals(sweep):
+    numbers = WIDER[:-4]
+    goals = [goal for goal in combined(numbers, numbers, ("eq", "le", "lt")) if truth(GENERIC, goal)]
+    sweep(rules.arithmetic, product([()], [goal for goal in goals if set(goal.args) & set(numbers[:6])]), 400)
+    sweep(rules.arithmetic, product([(y > 0,), (n <= 0,)], goals), 150)
+
+
+def test_the_signs_of_functions_products_and_intervals():
+    signed = [term for term in WIDER if sign(term)]
+    assert len(signed) > 12
+    for term in signed:
+        assert False not in verdicts(term > 0 if sign(term) == Sign.POSITIVE else term >= 0), term
+
+
+def test_the_derivative_of_an_entry_depends_on_each_index():
+    known = (n >= 0, k >= 0)
+    for first, second in product(WIDER[-4:], repeat=2):
+        for rule in (partial(rules.algebra, known, first, second), partial(rules.arithmetic, known, Eq(first, second))):
+            with suppress(ProofError):
+                rule()
+                assert first == second
+    assert rules.algebra(known, diff(solved[n + k], x[k]), diff(solved[k + n], x[k]))
+
+
+def test_a_loop_is_unfolded_only_where_it_looks_back(sweep):
+    entries = [f[at] for f in (solved, peeking, guarded, too_far) for at in (0, 1, 2, 3, n, n + 1)]
+    sweep(rules.unfold, product(CONTEXTS[:3], entries), 72)
+    for entry, context in product((peeking[2], peeking[n + 1], too_far[1], too_far[n + 1]), CONTEXTS[:3]):
+        with pytest.raises(ProofError):  # the evaluator gives these no value, so the sweep cannot call them false
+            rules.unfold(context, entry)
+
+
 def test_unfold(sweep):
     defined = (m, d, lagging, harmonic, latest, swallowing, share)
     entries = [f[at] for f in defined for at in (0, 1, 2, 3, n, n + 1, n - 1, k, b[n])]
@@ -267,6 +352,8 @@ def small_loops():
         lambda f, u: f[j, i] + u,
         lambda f, u: f[j, i - 1] + u,
         lambda f, u: Sum(a, 0, 2, f[j, a]) + u,
+        lambda f, u: Sum(a, 0, j, f[a, i]) + u,
+        lambda f, u: f[j - 1, i] + u,
         lambda f, u: Max(f[j, i], u),
         lambda f, u: exp(f[j, i] - u),
         lambda f, u: exp(m[j] - u),
@@ -310,8 +397,73 @@ def test_differentiate(sweep):
     sweep(rules.differentiate, product(contexts, derivatives), 200)
 
 
+def test_differentiate_through_functions_kinks_and_loops(sweep):
+    top, product_so_far = BigMax(i, 0, n, x[i]), loop("t", j, start=y, step=lambda t: t[j] * x[j] / (j - 1))
+    terms = [f(u) for f in (sqrt, sin, cos, Abs) for u in (x[k], x[k] * x[k], x[k] * y)]
+    terms += [Max(x[k], y), Max(x[k] * y, x[0]), top, *(Prod(i, *span, x[i] * y) for span in RANGES[:3])]
+    terms += [f[at] for f in (solved, m, d, product_so_far) for at in (1, 2, n, n + 1)] + [solved[n] * exp(solved[1])]
+    apart = (x[k] > 0, y > x[k], x[0] < x[1], x[k] * y > x[0])
+    contexts = [(n >= 1,), (n >= 1, *apart[:2]), (n >= 1, n <= 1, *apart[2:]), (n >= 1, x[k] >= 0, x[0] <= x[1])]
+    contexts += [(n >= 1, Eq(Sum(i, 0, n, delta(x[i], top)), 1))]
+    cases = product(contexts, terms, (x[k], y))
+    sweep(rules.differentiate, ((c, diff(u, by), u.op == "entry") for c, u, by in cases), 350)
+
+
+def test_no_derivative_is_given_through_a_pass_with_a_kink_or_a_pole():
+    """A central difference has a value there, and the result only names the loop's derivative, so no sweep sees it."""
+    steps = [lambda f: f[j] + Abs(y - j), lambda f: f[j] + sqrt(y * y), lambda f: f[j] + 1 / y, lambda f: Abs(f[j])]
+    for step in steps:
+        state = loop("f", j, start=y, step=step)
+        with pytest.raises(ProofError):
+            rules.differentiate((n >= 0,), diff(exp(state[n]), y))
+    assert rules.differentiate((n >= 0, y < 0), diff(exp(loop("f", j, start=y, step=steps[0])[n]), y))
+
+
+def test_differentiate_both(sweep):
+    renamed, sides = define("e", j, 2 * x[j]), [y, y * y, x[k], 2 * x[k], A[k], A[k] * A[k], lift(0), Abs(y), y * n]
+    premises = [rules.unfold((), renamed[k]), rules.unfold((n >= 0,), solved[n + 1])]
+    for context, pair in product([(), (Eq(y, 0),), (Eq(x[k], y),), (y >= 0,), (Eq(n, 1),)], combinations(sides, 2)):
+        with suppress(ProofError):
+            premises.append(rules.arithmetic(context, Eq(*pair)))
+    sweep(rules.differentiate_both, product(premises, (y, x[k], x[0], renamed[k], h[k, 0])), 200)
+    with pytest.raises(ProofError):  # the evaluator would not nudge a bit as a real
+        rules.differentiate_both(rules.arithmetic((), Eq(A[k] * A[k], A[k])), A[k])
+
+
+def test_strong_induction(sweep):
+    def induction(claim, start, low, beyond):
+        earlier = bind("forall", n, low, n + beyond, claim)
+        base = rules.arithmetic((), assign(claim, [n.value], [lift(start)]))
+        known = (n >= start, earlier)
+        uses = [rules.specialize(rules.arithmetic(known, earlier), at) for at in (n - 1, n, n + 1)]
+        facts = [
+            rules.cases(
+                inside,
+                follows(~inside | use.claim, discharged(use, (*known, inside))),
+                rules.arithmetic((~inside,), ~inside | use.claim),
+            )
+            for use in uses
+            for inside in [use.hypotheses[-2] & use.hypotheses[-1]]
+        ]
+        step = follows(assign(claim, [n.value], [n + 1]), *facts, context=known)
+        return rules.induction(claim, n, lift(start), base, step)
+
+    claims = [n >= 0, n >= 1, n <= 1, n <= 2, ~Eq(n, 1), ~Eq(n, 2), n * n >= n, b[n] >= n, b[n] >= 0, 2 * n >= n]
+    spans = [(start, start + below, beyond) for start in range(4) for below, beyond in ((0, 1), (-1, 1), (0, 2))]
+    sweep(induction, ((claim, *span) for claim in claims for span in spans), 120)
+
+
+def test_instantiate_in_an_interval(sweep):
+    facts = [share_of_one <= 1, share_of_one >= 0, falling[k] <= 0, weight[k] > 0, weight[k] < 2]
+    values = [y, x[j], lift(0), lift(1), lift(2), -exp(x[j]), exp(falling[j]), share_of_one, weight[j], falling[j]]
+    changes = [{share_of_one.value: ((), assign(u, [j.value], [k]))} for u in values]
+    changes += [{f: ((j.value,), u)} for f in (falling, weight) for u in values]
+    cases = product([rules.arithmetic((), fact) for fact in facts], changes)
+    sweep(rules.instantiate, ((s, c) for s, c in cases if s.claim.symbols & c.keys()), 50)
+
+
 def test_split(sweep):
-    terms = [op(i, *span, body) for op in (Sum, BigMax) for span in RANGES for body in (x[i], lift(1), h[i, k])]
+    terms = [op(i, *span, body) for op in (Sum, Prod, BigMax) for span in RANGES for body in (x[i], lift(1), h[i, k])]
     sweep(rules.split, product(terms, [lift(0), lift(1), k, n, n - 1, b[k]]), 120)
 
 

@@ -41,7 +41,7 @@ rise = define("r", t, indicator(m[t] < m[t + 1]))
 R = define("R", t, Sum(s, 0, t, rise[s]))
 
 
-def rounded_term(t: Term) -> Term:
+def rounded_term(t: Term | int) -> Term:
     """The subtraction is rounded, then the exponential, then up to H additions."""
     return exp((x[i] - m[t]) * (1 + u * alpha[i])) * exp((1 + H) * u * eta[i])
 
@@ -82,10 +82,10 @@ def _bound(sign: int) -> Theorem:
     """The bound from above for a sign of 1, and from below for -1."""
     worst = u if sign > 0 else -u
 
-    def beyond(a: Term, c: Term) -> Term:
-        return a <= c if sign > 0 else c <= a
+    def beyond(a: Term | int, c: Term) -> Term:
+        return c >= a if sign > 0 else c <= a
 
-    def terms(low: Term | int, t: Term, roundings: Term) -> Term:
+    def terms(low: Term | int, t: Term | int, roundings: Term) -> Term:
         return Sum(i, low, b[t + 1], exp(x[i] - m[t] + worst * (roundings - (x[i] - m[t]))))
 
     def show_block(proof: Proof, n: Term | int) -> None:

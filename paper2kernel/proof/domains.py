@@ -39,7 +39,7 @@ def samples(interval: Interval) -> list[Fraction]:
 
 def interval_latex(interval: Interval) -> str:
     """The statement that # lies in it."""
-    low, high, (left, right) = interval.low, interval.high, interval.ends
+    low, high, left, right = interval.low, interval.high, interval.ends[0], interval.ends[1]
     if high is None:
         return r"# \in \mathbb{R}" if low is None else rf"# \ge {low}" if left == "[" else f"# > {low}"
     if low is None:

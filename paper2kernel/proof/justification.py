@@ -204,9 +204,9 @@ class _Justification:
                 except ProofError as error:
                     failures.append(error)
         telling = (e for e in failures if isinstance(e, TooLarge) or (isinstance(e, Unproved) and e.purpose))
-        if (error := next(telling, None)) is None and (whole := self.by_laws(context, lefts[0], rights[0], goal)):
+        if (blocked := next(telling, None)) is None and (whole := self.by_laws(context, lefts[0], rights[0], goal)):
             return whole
-        raise error or Gap(failures[0], context, rewritten)
+        raise blocked or Gap(failures[0], context, rewritten)
 
     def by_laws(self, context: Context, left: Sequent, right: Sequent, goal: Term) -> Sequent | None:
         """The last resort: take apart the log of each product and quotient."""

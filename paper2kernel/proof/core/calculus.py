@@ -51,7 +51,8 @@ def derivative(context: Context, term: Term, varied: Term, one_pass: bool) -> Te
                 return bind("sum", i, low, high, slope)
         raise ProofError(f"cannot differentiate {u}: no rule covers a jump or a second derivative. Max has one")
 
-    check_defined(context, term, frozenset(s for s in term.loops if varied.value not in s.definition.reach))
+    unmoved = frozenset(s for s in term.loops if s.definition and varied.value not in s.definition.reach)
+    check_defined(context, term, unmoved)
     return d(expansion(context, term) if one_pass else term, context, frozenset())
 
 

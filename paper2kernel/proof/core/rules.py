@@ -68,7 +68,7 @@ def unfold(context: Context, entry: Term) -> Sequent:
 def differentiate(context: Context, term: Term, one_pass: bool = False) -> Sequent:
     require(term.op == "diff", "{} is not a derivative", term)
     require(not one_pass or term.args[0].value in term.loops, "{} is no loop", term.args[0])
-    return _proved(context, apply("eq", term, calculus.derivative(context, *term.args, one_pass)))
+    return _proved(context, apply("eq", term, calculus.derivative(context, term.args[0], term.args[1], one_pass)))
 
 
 def differentiate_both(premise: Sequent, varied: Term) -> Sequent:

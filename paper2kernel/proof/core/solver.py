@@ -150,8 +150,8 @@ class Query:
         if op == "where":
             return f"(ite {self.encode(args[0])} {self.real(args[1])} {self.real(args[2])})"
         if op == "diff":  # that of one entry is a function of the indices
-            of, by = args
-            return self.unknown(*(((of.value, by.value), of.args + by.args) if of.op == "entry" else (term, ())), "r")
+            of, by, is_entry = args[0], args[1], args[0].op == "entry"
+            return self.unknown((of.value, by.value) if is_entry else term, of.args + by.args if is_entry else (), "r")
         if is_unknown:
             name = self.unknown(term, (), term.sort)
         elif op in BINDERS:

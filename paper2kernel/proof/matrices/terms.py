@@ -123,7 +123,7 @@ class MatrixTerm(Term):
             return matrix_of(self).entry(*cut)
         return MatrixTerm("part", (rows, columns), matrix_of(self), value=cut)
 
-    def __pow__(self, power: int) -> MatrixTerm:
+    def __pow__(self, power: Operand) -> MatrixTerm:
         cure = "write A @ A or A * A for a power, and inverse(name, ...) for a unit triangular matrix"
         require(self.op == "diag" and power == -1, "of all powers of matrices, only diag(v) ** -1 is known: {}", cure)
         return MatrixTerm("inverse", self.axes, *self.args)

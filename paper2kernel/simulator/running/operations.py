@@ -58,10 +58,22 @@ def decode_deferred(op: Operation, domain: Domain) -> Function:
     """The same for an operation that `deferral.py` has found."""
     if op.name == "arith.cmpf":
         return _float_comparison(op, domain, "open ")
-    where = domain.function("where", op.location)
-    if op.name == "arith.select":
-        return where
-    return lambda mask: where(mask, domain.constant(np.float32(1)), domain.constant(np.float32(0)))
+    where, usual = domain.function("where", op.location), decode(op, domain)
+
+    def is_open(x: Array) -> bool:
+        return np.asarray(x).dtype.kind not in "ib"
+
+    def number(x: Array) -> Array:
+        return x if is_open(x) else domain.constant(np.asarray(x, float))
+
+    def run(first: Array, *others: Array) -> Array:
+        if not any(map(is_open, (first, *others))):
+            return usual(first, *others)
+        if op.name in ("arith.addi", "arith.subi"):
+            return domain.function(op.name[-4:-1], op.location)(number(first), *map(number, others))
+        return first if op.name == "arith.sitofp" else where(first, *map(number, others or (1, 0)))
+
+    return run
 
 
 def _arithmetic(op: Operation, domain: Domain) -> Function | None:

@@ -113,6 +113,22 @@ def test_a_kernel_that_is_wrong_in_any_case_or_at_a_tie_does_not_pass(function, 
 
 
 @triton.jit
+def by_way_of_integers(X, Y):
+    x = tl.load(X + tl.arange(0, 32))
+    sign = (x > 0).to(tl.int32) - (x < 0).to(tl.int32)
+    tl.store(Y + tl.arange(0, 32), x * sign + x * tl.where(x > 1, 3, -2))
+
+
+def test_a_mask_stays_open_through_integers_that_only_become_floats():
+    def launcher(x):
+        by_way_of_integers[(1,)](x, y := torch.empty(32))
+        return y
+
+    assert verify(launcher, lambda x: abs(x) + np.where(x <= 1, -2 * x, 3 * x), torch.zeros(32))
+    assert verify(launcher, lambda x: abs(x) + np.where(x < 1, -2 * x, 3 * x), torch.zeros(32)).failed == ["equal"]
+
+
+@triton.jit
 def look_up(X, Y, N: tl.constexpr):
     x = tl.load(X + tl.arange(0, N))
     tl.store(Y, tl.load(X + tl.sum((x > 0).to(tl.int32))))

@@ -8,7 +8,7 @@ from ..attention.matrices import Matrix, Strided, load_column, load_tile, matmul
 from ..launch import launch
 from .chunks import Chunks, decay_mask, first_slot, vector
 from .layout import Inputs, Sizes, by_head, columns_from, fixed, grid, key_rows, locate, sizes_of, state_at, value_rows
-from .tiles import Plan, launch_options
+from .tiles import Plan, gradient_tiles, launch_options
 
 
 @triton.jit
@@ -125,5 +125,6 @@ def gradients(
     dv, dbeta = (None, None) if x.beta is None else (x.v.new_empty(x.v.shape), x.beta.new_empty(B, T, heads))
     tensors = *by_head(x.q, x.k, x.v, x.log_decay, do, d, z, dq, dk, dv, dlog_decay, dbeta), fixed(S), fixed(dS)
     arguments = *tensors, chunks, sizes_of(x), x.scale, K, V
-    launch(gradients_kernel, grid(x, triton.cdiv(T, plan.C)), *arguments, **launch_options(plan, plan.gradients, x.k))
+    options = launch_options(plan, gradient_tiles(plan, K, V, x.beta is not None), x.k)
+    launch(gradients_kernel, grid(x, triton.cdiv(T, plan.C)), *arguments, **options)
     return dq, dk, z if dv is None else dv, dlog_decay, dbeta

@@ -31,7 +31,6 @@ class Plan(NamedTuple):
 
 
 # For 16-bit keys of up to 128 channels. No side of a tile is under 64: see `launch_options` in attention/tiles.py.
-# With 4 warps and more than one stage, the gradients kernel's results differed from run to run on Triton 3.6.
 HOPPER = Plan(
     C=64,
     prepare=Tiles(None, None, 4, 1, 128),
@@ -56,6 +55,14 @@ def choose_plan(k: torch.Tensor) -> Plan:
         return HOPPER
     side = 32 if row <= 512 else 16
     return uniform(side, side, stages=2 if card.shared_memory >= 96 * 1024 else 1, least_width=16)
+
+
+def gradient_tiles(plan: Plan, K: int, V: int, delta_rule: bool) -> Tiles:
+    """Several stages only for the call on which they were seen to give the same gradients every time.
+
+    With 4 warps and several stages, Triton 3.6 gave gradients on Hopper that differed from run to run.
+    """
+    return plan.gradients if plan.gradients.stages == 1 or (K, V, delta_rule) == (128, 128, True) else Tiles(64, 64)
 
 
 def launch_options(plan: Plan, tiles: Tiles, k: torch.Tensor) -> dict[str, Any]:

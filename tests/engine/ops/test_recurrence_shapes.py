@@ -66,8 +66,9 @@ def test_no_decay_is_a_log_decay_of_zero_and_the_scale_multiplies_the_output():
 
 
 @pytest.mark.gpu
-def test_calls_repeat_bit_for_bit():
-    x = replace(CASES["Qwen3-Next"], T=4100, batch=4, key_heads=16).build()
+@pytest.mark.parametrize("name", ["Qwen3-Next", "Mamba-2", "fp16", "odd widths"])
+def test_calls_repeat_bit_for_bit(name):
+    x = replace(CASES[name], T=4100, batch=4, key_heads=16).build()
     first = x.run(ours, "cuda")
     for _ in range(3):
         torch.testing.assert_close(x.run(ours, "cuda"), first, rtol=0, atol=0)

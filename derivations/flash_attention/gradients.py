@@ -37,14 +37,14 @@ query, key = within(i, N_q), within(j, N)
 def gradient_v(proof: Proof) -> None:
     """A value reaches every output row, with its probability as the weight."""
     proof.equals(Sum(i, 0, N_q, dO[i, c] * diff(O[i, c], V[j, c])), "The chain rule, through O.", by=differentiate)
-    proof.equals(dV[j, c], "O is linear in V.", by=[differentiate, dV])
+    proof.equals(dV[j, c], "V[j, c] enters O[i, c] with the factor P[i, j].", by=[differentiate, dV])
 
 
 @theorem("flash_attention.gradient_p", Eq(diff(phi, P), dP), given=[query, key])
 def gradient_p(proof: Proof) -> None:
     """A probability reaches every feature of its own row."""
     proof.equals(Sum(c, 0, d_v, dO[i, c] * diff(O[i, c], P[i, j])), "The chain rule, through O.", by=differentiate)
-    proof.equals(dP[i, j], "O is linear in P.", by=[differentiate, dP])
+    proof.equals(dP[i, j], "P[i, j] enters O[i, c] with the factor V[j, c].", by=[differentiate, dP])
 
 
 @theorem("flash_attention.softmax_jacobian", Eq(diff(P[i, k], S[i, j]), P[i, k] * (delta(k, j) - P[i, j])), given=[key])
@@ -91,7 +91,7 @@ def gradient_q(proof: Proof) -> None:
         "The chain rule, through row i of S.",
         by=differentiate,
     )
-    proof.equals(dQ[i, f], "S is linear in Q.", by=[gradient_s, differentiate, dQ])
+    proof.equals(dQ[i, f], "Q[i, f] enters S[i, j] with the factor τ K[j, f].", by=[gradient_s, differentiate, dQ])
 
 
 @theorem("flash_attention.gradient_k", Eq(diff(phi, K), dK), given=[key, within(f, d)])
@@ -102,7 +102,7 @@ def gradient_k(proof: Proof) -> None:
         "The chain rule, through column j of S.",
         by=differentiate,
     )
-    proof.equals(dK[j, f], "S is linear in K.", by=[gradient_s, differentiate, dK])
+    proof.equals(dK[j, f], "K[j, f] enters S[i, j] with the factor τ Q[i, f].", by=[gradient_s, differentiate, dK])
 
 
 def back_through_the_product(

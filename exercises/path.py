@@ -7,6 +7,8 @@ from .chapters import (
     backpropagation,
     flash_backward,
     flash_forward,
+    gated_delta_rule,
+    linear_attention,
     matmul,
     memory_efficient_attention,
     online_softmax,
@@ -28,4 +30,6 @@ CHAPTERS = {
     "flash-backward": Chapter(
         "FlashAttention, backward", "papers/flash_attention/backward.md", flash_backward.EXERCISES
     ),
+    "linear-attention": Chapter("Linear attention", "papers/linear_attention/index.md", linear_attention.EXERCISES),
+    "gated-delta-rule": Chapter("The gated delta rule", "papers/gated_delta_rule/index.md", gated_delta_rule.EXERCISES),
 }

@@ -10,5 +10,7 @@ nav:
   - memory-efficient-attention.md
   - flash-forward.md
   - flash-backward.md
+  - linear-attention.md
+  - gated-delta-rule.md
   - grader.md
   - in-the-page.md

@@ -9,7 +9,7 @@ from .functions import Abs, cos, exp, exp2, log, log2, sigmoid, sin, sqrt, tanh
 from .inverses import inverse, inverse_laws, substitution_of
 from .matrices.axes import Axis, block
 from .matrices.functions import ForAllEntries, diag, identity, rowmax, rowsum, softmax, tril, triu
-from .matrices.named import Matrices, Matrix
+from .matrices.named import Matrices, Matrix, as_matrix
 from .matrices.terms import MatrixTerm
 from .notation import (
     LOG2_E,
@@ -75,6 +75,7 @@ __all__ = [
     "Term",
     "Theorem",
     "Undefined",
+    "as_matrix",
     "block",
     "ceil_div",
     "cos",

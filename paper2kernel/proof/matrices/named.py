@@ -79,6 +79,22 @@ def Matrix(
     return _shaped(Symbol(name, domain_of(domain), len(declared.parameters) + sum(map(bool, declared.axes))), declared)
 
 
+def as_matrix(array: Symbol, rows: Axis | Operand, columns: Axis | Operand = 1) -> Any:
+    """An array that was defined by its entries or its rows, as a matrix. Its last indices are the row and the column."""
+    require(isinstance(array, Symbol) and bool(array.definition), "{} has no definition: declare it with Matrix", array)
+    axes, by_rows = axes_of(rows, columns), written(array)
+    leading = array.rank - sum(map(bool, axes))
+    require(any(axes) and leading >= 0, "{} has {} indices, so it is not {}", array.name, array.rank, described(axes))
+    if by_rows:
+        own, new = ([axis for axis in pair if axis] for pair in (by_rows.axes, axes))
+        require(own == new[len(new) - len(own) :], "{} is made of {} matrices", array.name, described(by_rows.axes))
+    copy = Symbol(array.name, array.domain, array.rank, array.definition)
+    matrix = _shaped(copy, Written(array.definition.parameters[:leading], axes))  # type: ignore[union-attr]
+    if by_rows:  # its definition is still shown as it was written
+        vars(copy).update(_written=by_rows)
+    return matrix
+
+
 def defined(name: str, parameters: tuple[Symbol, ...], formula: MatrixTerm) -> Any:
     own = indices_of(matrix_of(formula).axes, formula.symbols | {*parameters})
     definition = Definition((*parameters, *_symbols(own)), formula.entry(*own))

@@ -1,0 +1,2 @@
+title: Linear attention
+nav: [index.md, chunks.md, kernel.md, backward.md, { Claims: claims.md }]

@@ -48,7 +48,7 @@ def overlap(A: Any, B: Any) -> Any:
 
 
 def loss(S: Any, O: Any) -> tuple[Any, Any]:
-    """Token t's share of it, and the whole. Its gradients for the outputs and the final state are any that are given."""
+    """Token t's share of it, and the whole. Its gradients for the results are any that are given."""
     share = define(r"\ell", t, dO[t] @ O[t].T)
     return share, named(r"\phi", Sum(t, 0, T, share[t]) + overlap(dfinal, S[T]))
 

@@ -55,12 +55,12 @@ def _each_head(function, scale, q, k, v, rest, states):
 
 
 def forward_formula(one_head):
-    """A reference's `recurrent`, in the kernels' layout."""
+    """One head's outputs and final state, in the kernels' layout."""
     return lambda scale, q, k, v, *rest: _each_head(one_head, scale, q, k, v, rest, states=[-1])
 
 
 def backward_formula(one_head):
-    """A reference's `quadratic_backward`, in the kernels' layout."""
+    """One head's gradients, in the kernels' layout."""
 
     def formula(scale, q, k, v, *rest):
         dq, *others = _each_head(one_head, scale, q, k, v, rest, states=[-3, -1])

@@ -1,13 +1,13 @@
-"""The kernels on unknowns: equal to the reference for all real inputs at small shapes."""
+"""The kernels on unknowns: equal to the proved loop and its derivatives for all real inputs at small shapes."""
 
 import pytest
 
-from paper2kernel.simulator import verify
-from paper2kernel.workspace.impl.linear_attention import reference
+from paper2kernel.simulator import Terms, verify
 from paper2kernel.workspace.impl.recurrence.tiles import uniform
-from paper2kernel.workspace.tests.linear_attention import forms
+from paper2kernel.workspace.tests.linear_attention import forms, proved
 
-FORWARD, BACKWARD = forms.forward_formula(reference.recurrent), forms.backward_formula(reference.quadratic_backward)
+FORWARD = forms.forward_formula(proved.loop(Terms, delta=False))
+BACKWARD = forms.backward_formula(proved.derivatives(Terms, delta=False))
 
 
 @pytest.mark.claim("linear_attention.kernel", "linear_attention.chunkwise", kind="kernel")

@@ -18,8 +18,10 @@ from paper2kernel.proof import (
     Real,
     Size,
     Sum,
+    as_matrix,
     block,
     decide,
+    define,
     diag,
     diff,
     differentiate,
@@ -90,6 +92,9 @@ def test_a_wrong_transpose_of_square_matrices_is_refuted(wrong):
         (lambda: diag(A), "diag takes a column or a row"),
         (lambda: rowsum(u), "transpose it"),
         (lambda: tril(u), "tril takes a matrix"),
+        (lambda: as_matrix(Array("Z", 2), N, N), "declare it with Matrix"),
+        (lambda: as_matrix(define("z", i, u[i]), N, N), "z has 1 indices, so it is not N × N"),
+        (lambda: as_matrix(define("Z", t, X[t]), N, N), "Z is made of 1 × d matrices"),
         (lambda: A**-1, "only diag(v) ** -1"),
         (lambda: A**2, "write A @ A or A * A"),
         (lambda: A[::2], "no step"),
@@ -184,6 +189,14 @@ def test_chunkwise_linear_attention_can_be_stated_and_proved():
 
     assert by_chunks.check() and all(line.entries for line in by_chunks.lines)
     assert holds_the_past.lines[1].latex == r"S_{t + 1} = K_{:b_{t + 1}}^{\top}\,V_{:b_{t + 1}}"
+
+
+def test_a_matrix_can_be_defined_by_its_rows_or_its_entries():
+    by_rows = as_matrix(define("Z", t, A[t] @ X), N, d)
+    by_entries = as_matrix(define("Z", (i, j), A[j, i]), N, N)
+    assert proved(Eq(by_rows, A @ X), by=by_rows).check() and proved(Eq(by_entries, A.T), by=by_entries).check()
+    with pytest.raises(ProofError, match="is false at"):
+        proved(Eq(by_entries, A), by=by_entries).check()
 
 
 def test_an_inverse_can_be_a_hypothesis():

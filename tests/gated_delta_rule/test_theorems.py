@@ -9,9 +9,7 @@ from paper2kernel.workspace.impl.gated_delta_rule import reference
 from paper2kernel.workspace.oracles.recurrence_cases import RecurrenceCase
 from paper2kernel.workspace.tests.linear_attention import proved
 
-cases = st.builds(
-    RecurrenceCase, T=st.integers(1, 5), K=st.just(2), V=st.just(3), delta=st.just(True), seed=st.integers(0, 999)
-)
+cases = st.builds(RecurrenceCase, T=st.integers(1, 5), K=st.just(2), V=st.just(3), seed=st.integers(0, 999))
 
 
 @pytest.mark.claim("gated_delta_rule.chunkwise")

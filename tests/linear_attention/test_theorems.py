@@ -10,7 +10,7 @@ from paper2kernel.workspace.oracles.recurrence_cases import RecurrenceCase
 from paper2kernel.workspace.tests.linear_attention import proved
 
 cases = st.builds(
-    RecurrenceCase, T=st.integers(1, 5), K=st.just(2), V=st.just(3), delta=st.just(False), seed=st.integers(0, 999)
+    RecurrenceCase, T=st.integers(1, 5), K=st.just(2), V=st.just(3), beta=st.none(), seed=st.integers(0, 999)
 )
 
 

@@ -18,6 +18,7 @@ from paper2kernel.proof import (
     where,
 )
 
+k, m = indices("k m")
 C = Size("C")
 L, X, N = (Matrix(name, C, C) for name in "LXN")  # the diagonal blocks, their inverse, and the corners between them
 _inverts, _vanishes = ForAllEntries(Eq(X @ L, identity(C))), ForAllEntries(Eq(N @ X @ N, 0))
@@ -37,16 +38,17 @@ def doubling(proof: Proof) -> None:
     proof.conclude("The middle terms cancel, and the last is 0.", by=[_inverts, _vanishes])
 
 
-i, j, k, m = indices("i j k m")
 half = Matrix("h", C, domain="bit")  # 0 for a row in the first block of its pair, and 1 in the second
 corners = named("N", where(half - half.T > 0, Matrix("A", C, C), 0))
 blocks = named("X", where(Eq(half - half.T, 0), Matrix("Y", C, C), 0))
+_twice = Eq(corners @ blocks @ corners, 0)
 
 
-@theorem("gated_delta_rule.inverse", Eq(corners @ blocks @ corners, 0))
+@theorem("gated_delta_rule.inverse", _twice)
 def no_two_corners(proof: Proof) -> None:
     """If N leads only from first blocks to second ones, and X never between the two kinds, then N X N = 0."""
-    path = corners[i, k] * blocks[k, m] * corners[m, j]
+    row, column = _twice.position
+    path = corners[row, k] * blocks[k, m] * corners[m, column]
     each = ForAll(k, 0, C, ForAll(m, 0, C, Eq(path, 0)))
     proof.have(each, "Row k would have to be in a first block, and m in a second.", by=[corners, blocks])
     proof.equals(Sum(k, 0, C, Sum(m, 0, C, path)), "Write out the products.")

@@ -80,7 +80,7 @@ def Matrix(
 
 
 def as_matrix(array: Symbol, rows: Axis | Operand, columns: Axis | Operand = 1) -> Any:
-    """An array that was defined by its entries or its rows, as a matrix. Its last indices are the row and the column."""
+    """An array that was defined by entries or by rows, as a matrix. Its last indices are the row and the column."""
     require(isinstance(array, Symbol) and bool(array.definition), "{} has no definition: declare it with Matrix", array)
     axes, by_rows = axes_of(rows, columns), written(array)
     leading = array.rank - sum(map(bool, axes))

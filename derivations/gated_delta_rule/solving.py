@@ -13,11 +13,11 @@ from paper2kernel.proof import (
     identity,
     indices,
     inverse,
-    lemmas,
     loop,
     split,
     substitution_of,
     theorem,
+    triangles,
     tril,
 )
 
@@ -63,14 +63,14 @@ def solution(proof: Proof) -> None:
     rows.have(Eq((A[n] @ D[chunk])[m, c], above), "A keeps just the rows above.", by=[split(m), A, decide])
     proof.recall(forward_substitution, "X is found by the same substitution.")
     system = {
-        lemmas.a: b[n],
-        lemmas.n: b[n + 1],
-        lemmas.h: lambda i, k: lookups[i, k],
-        lemmas.T: lambda i, k: X[n, i, k],
-        lemmas.f: lambda i: beta[i] * R[n, i, c],
-        lemmas.g: lambda i: D[i, c],
+        triangles.a: b[n],
+        triangles.n: b[n + 1],
+        triangles.h: lambda i, k: lookups[i, k],
+        triangles.T: lambda i, k: X[n, i, k],
+        triangles.f: lambda i: beta[i] * R[n, i, c],
+        triangles.g: lambda i: D[i, c],
     }
-    proof.conclude("So it gives the solution.", by=lemmas.triangular_solution.at(system))
+    proof.conclude("So it gives the solution.", by=triangles.triangular_solution.at(system))
 
 
 def _across(entering: Any) -> Any:

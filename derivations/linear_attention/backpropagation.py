@@ -93,7 +93,7 @@ class Backpropagation:
     def prove(self, proof: Proof, x: Term, of_token: Any = None, by: Any = ()) -> None:
         """x is an entry of token i's input, whose gradient is `of_token(i)`; or one of the initial state."""
 
-        def later(t: Term) -> Term:  # what x does to the loss by way of the state at t
+        def later(t: Term | int) -> Term:  # what x does to the loss by way of the state at t
             return Sum(p, 0, d_k, Sum(r, 0, d_v, self.dS[t, p, r] * diff(self.S[t, p, r], x)))
 
         def direct(t: Term) -> Any:
@@ -103,7 +103,7 @@ class Backpropagation:
         each = ForAll(t, 0, T, Eq(own, direct(t) - (later(t + 1) - later(t))))
         by = [differentiate, differentiate, self.step_back.at({t: t}), *by, *self.definitions]
         proof.have(each, "The product rule for one token. The step back was chosen to make this so.", by=by)
-        ends = [differentiate, self.last_gradient]
+        ends: Any = [differentiate, self.last_gradient]
         proof.equals(Sum(t, 0, T, own) + later(T), "The loss reads each output, and the final state.", by=ends)
         changes = Sum(t, 0, T, later(t + 1) - later(t))
         proof.equals(Sum(t, 0, T, direct(t)) - changes + later(T), "Put that in for each token.", by=each)

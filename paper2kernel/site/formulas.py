@@ -48,7 +48,7 @@ def headline(item: Declared) -> str:
     equation = item.matrices
     if equation is not None and equation.term.op == "eq" and (right := equation.args[-1]).op == "name":
         formula = None if right.args else _formula_of(right.value)
-        if formula is not None:
+        if formula is not None and formula.axes == right.axes:  # and not that of one row
             return f"{item.latex} = {shown(formula)}"
     return item.latex
 

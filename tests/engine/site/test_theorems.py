@@ -12,7 +12,9 @@ from paper2kernel import workspace
 from paper2kernel.checking.evidence import Evidence
 from paper2kernel.proof import Array, ForAll, Size, Sum, exp, indices, loop
 from paper2kernel.site import theorems
+from paper2kernel.site.formulas import headline
 from paper2kernel.site.page import SiteError
+from paper2kernel.workspace.derivations.linear_attention.gradients import gradient_v
 from paper2kernel.workspace.derivations.online_softmax import normalizer
 
 DERIVATION = '''from paper2kernel.proof import Eq, Real, erratum, theorem
@@ -157,3 +159,7 @@ def test_badges_and_the_graph_follow_the_last_check(small):
     assert built()[1] == ["proof stale", "erratum stale", "proof stale"]
     assert run("check") == 1
     assert built()[1] == ["proof failed", "refuted as printed", "proved"]
+
+
+def test_a_matrix_that_is_defined_by_rows_is_not_equated_with_one_row():
+    assert headline(gradient_v) == r"\frac{\partial \phi}{\partial V} = dV"

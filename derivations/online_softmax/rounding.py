@@ -127,11 +127,11 @@ def _bound(sign: int) -> Theorem:
         joined = Eq(total * exp(worst), step.goal.args[sign > 0])
         step.have(joined, "The old gaps and the maximum's rise add up to the new gaps.", by=[counted, split(b[t + 1])])
 
-    side, scaled = ("most", "multiplied") if sign > 0 else ("least", "divided")
+    side, size = ("most", "large") if sign > 0 else ("least", "small")
     write.__name__ = f"rounded_normalizer_at_{side}"
     write.__doc__ = (
-        f"After t + 1 blocks the computed normalizer is at {side} the true one, with each term {scaled} by "
-        "exp(u (m - x + 1 + 2R + A)). R counts the rises of the maximum, and A = H + t the additions."
+        f"Rounding can make the normalizer only so much too {size}.\n\n"
+        "This is after t + 1 blocks. R counts the rises of the maximum, and H + t the additions."
     )
     claim = beyond(d[t], terms(0, t, 1 + H + t + 2 * R[t]))
     return theorem("online_softmax.rounding_error", claim, given=[t >= 0])(write)

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from fractions import Fraction
+from functools import cache
 
 from .core.terms import INTEGER_DOMAINS, REAL_DOMAINS, Interval, ProofError
 
@@ -29,6 +30,7 @@ def contains(interval: Interval, x: Fraction) -> bool:
     return above and (high is None or x < high or (x == high and ends[1] == "]"))
 
 
+@cache
 def samples(interval: Interval) -> list[Fraction]:
     """Some of its numbers, with each end that belongs to it, and the simplest first."""
     low = interval.low if interval.low is not None else -2 if interval.high is None else interval.high - 2

@@ -153,8 +153,8 @@ class Evaluator:
         if op == "bound":
             return bound[-1 - term.value]
         if op == "entry":
-            if not args and term.value in indices:
-                return indices[term.value]
+            if not args and (index := indices.get(term.value)) is not None:
+                return index
             return self.entry(term.value, tuple([self.value(arg, indices, bound) for arg in args]))
         if op in _BINARY:
             result = _BINARY[op](self.value(args[0], indices, bound), self.value(args[1], indices, bound))
@@ -195,10 +195,10 @@ class Evaluator:
 
     def entry(self, symbol: Symbol, position: tuple[int, ...]) -> Any:
         key = (symbol, position)
-        if key not in self.memo:
+        if (value := self.memo.get(key)) is None:
             value = self.compute(symbol, position)
-            self.memo[key] = value + self.nudge[1] if self.nudge and self.nudge[0] == key else value
-        return self.memo[key]
+            value = self.memo[key] = value + self.nudge[1] if self.nudge and self.nudge[0] == key else value
+        return value
 
     def compute(self, symbol: Symbol, position: tuple[int, ...]) -> Any:
         definition = symbol.definition

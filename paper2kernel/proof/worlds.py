@@ -93,9 +93,9 @@ class World(Evaluator):
 
     def read(self, symbol: Symbol, position: tuple[int, ...]) -> Any:
         key = (symbol, position)
-        if key in self.solved:
+        if self.solved and key in self.solved:
             value = self.solved[key]
-        elif symbol in self.values:
+        elif self.values and symbol in self.values:
             try:
                 value = super().read(symbol, position)
             except IndexError as error:
@@ -111,9 +111,9 @@ class World(Evaluator):
         return value
 
     def choose(self, key: Entry) -> Any:
-        if key not in self.choices:
-            self.choices[key] = self.drawn(key[0].domain) if self.random else _simplest(key[0].domain)[0]
-        return self.chosen.setdefault(key, self.choices[key])
+        if (value := self.choices.get(key)) is None:
+            value = self.choices[key] = self.drawn(key[0].domain) if self.random else _simplest(key[0].domain)[0]
+        return self.chosen.setdefault(key, value)
 
     def drawn(self, domain: str | Interval) -> Any:
         random, scale = self.random, self.scale

@@ -9,7 +9,8 @@ from types import ModuleType
 from typing import NamedTuple
 
 from paper2kernel import workspace
-from paper2kernel.proof import ProofError, Theorem, declared_in, lemmas
+from paper2kernel.proof import ProofError, Theorem, declared_in
+from paper2kernel.proof.library import LIBRARY
 
 from .running import keeping_output, parse, running
 from .verdict import Finding, Rejected, Verdict
@@ -24,7 +25,7 @@ class Passage(NamedTuple):
 
 def find(id: str) -> Theorem | None:
     path = id.rpartition(".")[0]
-    module = lemmas if path == "lemmas" else import_module(f"{workspace.__name__}.derivations.{path}")
+    module = LIBRARY.get(path) or import_module(f"{workspace.__name__}.derivations.{path}")
     return next((item for item in declared_in(module) if item.id == id and isinstance(item, Theorem)), None)
 
 

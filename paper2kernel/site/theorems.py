@@ -10,7 +10,8 @@ from typing import TypeVar
 from paper2kernel import layout, workspace
 from paper2kernel.checking.evidence import Evidence, Kind
 from paper2kernel.checking.results import Badge
-from paper2kernel.proof import Declared, Erratum, Symbol, Term, Theorem, declared_in, lemmas, reading
+from paper2kernel.proof import Declared, Erratum, Symbol, Term, Theorem, declared_in, reading
+from paper2kernel.proof.library import LIBRARY
 
 from . import formulas, places
 from .claims import PROVING, all_claims, all_papers, note, place, theorem_pill
@@ -31,8 +32,8 @@ def _modules(build: Build, slug: str) -> dict[str, ModuleType]:
 
 
 def declared(build: Build, slug: str) -> list[Declared]:
-    """What a paper declares. The slug `lemmas` stands for the engine's own lemmas."""
-    modules = [lemmas] if slug == "lemmas" else build.once(_modules, slug).values()
+    """What a paper declares. The slugs `lemmas` and `triangles` stand for the engine's own."""
+    modules = [LIBRARY[slug]] if slug in LIBRARY else build.once(_modules, slug).values()
     return [item for module in modules for item in declared_in(module)]
 
 
@@ -52,7 +53,7 @@ def stored(build: Build) -> dict[str, Evidence]:
 
 
 def badge(page: Page, item: Declared) -> str:
-    if item.module == lemmas.__name__:
+    if item.id.partition(".")[0] in LIBRARY:
         return ""
     result = page.build.once(stored).get(item.id)
     kind: Kind = "erratum" if isinstance(item, Erratum) else "proof"

@@ -272,6 +272,14 @@ def test_algebra_on_roots_and_waves(sweep):
     sweep(rules.algebra, ((context, *pair) for pair in lookalikes(terms) for context in [(), (y > 0,), (y >= 0,)]), 200)
 
 
+def test_algebra_tells_near_misses_apart(sweep):
+    """A wrong sign in a law equates terms that are equal nowhere, so no lookalike would show it."""
+    s, c, empty = sin(y), cos(y), Prod(i, n, n, x[i])
+    terms = [s, -s, sin(-y), c, -c, cos(-y), s * s, 1 - c * c, 1 + c * c, c * c - 1, cos(2 * y), 2 * c * c - 1]
+    terms += [lift(0), lift(1), empty, Sum(i, n, n, x[i]), y, -y, sqrt(y) ** 2, sqrt(y * y)]
+    sweep(rules.algebra, (((y > 0,), *pair) for pair in product(terms, repeat=2)), 400)
+
+
 def test_algebra_on_products(sweep):
     bodies = [lift(1), y, x[i], x[i] * y, y * x[i], x[i] * n / n, Prod(j, 0, i, x[j]), Sum(j, 0, i, x[j])]
     terms = [op(i, *span, body) for op in (Prod, Sum) for span in RANGES for body in bodies]

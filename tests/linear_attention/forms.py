@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from paper2kernel.simulator import Scalar, padded
+from paper2kernel.simulator import Scalar, padded, verify
 from paper2kernel.workspace.impl.recurrence import backward, forward, layout, steps
 from paper2kernel.workspace.oracles.recurrences import recurrence
 
@@ -69,6 +69,7 @@ def backward_formula(one_head):
     return formula
 
 
-def require(report):
-    """Every verdict but `stable`. The unknowns include positive log decays, under which the state does overflow."""
-    assert all(verdict.status == "passed" for name, verdict in report.verdicts.items() if name != "stable"), str(report)
+def require(kernels, formula, *inputs):
+    """Every verdict, for log decays that are not positive. Under positive ones the state does overflow."""
+    report = verify(kernels, formula, *inputs, domains={4: "nonpositive"})
+    assert all(verdict.status == "passed" for verdict in report.verdicts.values()), str(report)

@@ -28,6 +28,7 @@ import torch
 from paper2kernel import ops
 from paper2kernel.bench.case import Case
 from .. import attention, softmax
+from . import gated_delta_rule, minimal_attention, minimal_softmax
 
 def cases():
     for rows, V in [(4000, 1000), (4000, 128_256), (10, 1_000_000)]:
@@ -44,6 +45,14 @@ def cases():
     for option in ({"attn_mask": mask}, {"key_lengths": lengths}):
         yield attention.case({"pass": "forward"}, (q, k, v), {"ours": partial(ops.flash_attention, **option)})
     yield attention.case({"pass": "both"}, attention.normal_inputs(1, 2, 1024, 256), attention.pick("ours"))
+    for minimal in (minimal_attention.lifted, minimal_softmax.chunked):
+        yield attention.case({"pass": "both"}, (q, k, v), {"ours": minimal})
+    first_step = partial(minimal_attention.climbed, minimal_attention.climb.Step())
+    yield attention.case({"pass": "forward"}, (q, k, v), {"ours": first_step})
+    yield minimal_softmax.softmax_backward(10, 32_000)
+    yield softmax.case(shape, minimal_softmax.MINIMAL)
+    *inputs, do = gated_delta_rule.tensors(1, 128)
+    yield Case({}, {"ours": partial(gated_delta_rule.prepare, ops.gated_delta_rule, inputs, do, "both")})
 """
 TILES = [  # every table or constant that sizes a measured kernel's tiles
     ("attention/tiles.py", r"Tiles\((\d+), (\d+), ", lambda m: f"Tiles({m[1]}, {int(m[2]) // 2}, "),
@@ -54,6 +63,11 @@ TILES = [  # every table or constant that sizes a measured kernel's tiles
     ("online_softmax/plans.py", r"8192 // abreast", "4096 // abreast"),
     ("online_softmax/plans.py", r"power_of_two\(V\), 512\)", "power_of_two(V), 256)"),
     ("online_softmax/printed.py", r"4096", "2048"),
+    ("online_softmax/minimal.py", r"2048", "512"),
+    ("memory_efficient_attention/minimal.py", r"= 64\b", "= 32"),
+    ("flash_attention/minimal.py", r"else 64", "else 32"),
+    ("flash_attention/climb.py", r"Bc: int = 64", "Bc: int = 32"),
+    ("recurrence/tiles.py", r"C=64", "C=32"),
 ]
 
 

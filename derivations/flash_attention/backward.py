@@ -108,7 +108,7 @@ def gradient_through_logsumexp(proof: Proof) -> None:
 def gradient_v(proof: Proof) -> None:
     """dV uses the probabilities after dropout."""
     rows_are_sound(proof)
-    proof.conclude("O is linear in V.", by=[differentiate, dV])
+    proof.conclude("V[j, c] enters O[i, c] with its probability after dropout as the factor.", by=[differentiate, dV])
 
 
 @theorem("flash_attention.gradient_q", Eq(diff(phi, Q), dQ), given=[query, within(f, d)])

@@ -121,4 +121,4 @@ def gradient_of_the_sink(proof: Proof) -> None:
 def gradients_with_a_sink(proof: Proof) -> None:
     """With a sink, dQ, dK and dV keep their form."""
     back_through_the_product(proof, phi, S, gradient_s_with_a_sink, dQ, dK)
-    proof.have(proof.goal.args[1], "O is linear in V.", by=[differentiate, dV])
+    proof.have(proof.goal.args[1], "V[j, c] enters O[i, c] with the factor P[i, j].", by=[differentiate, dV])

@@ -52,7 +52,8 @@ def test_agrees_with_the_gpu(dtype):
 def test_the_workloads_launch_every_portable_kernel_and_none_races():
     folders = ["attention", "online_softmax", "memory_efficient_attention", "flash_attention"]
     folders += ["flash_decoding", "ring_attention"]  # a reader's own papers are not listed
-    sources = [path.read_text() for folder in folders for path in (workspace.root() / "impl" / folder).glob("*.py")]
+    files = [path for folder in folders for path in (workspace.root() / "impl" / folder).glob("*.py")]
+    sources = [path.read_text() for path in files if path.stem not in ("minimal", "climb")]  # `ops` never runs those
     kernels = {name for source in sources for name in re.findall(r"@triton\.jit.*\ndef (\w+_kernel)\(", source)}
     launches = trace(lambda: workloads.outputs(torch.float32)).launches
     assert {launch.kernel for launch in launches} == kernels

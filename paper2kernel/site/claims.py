@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from html import escape
 
+from paper2kernel import workspace
 from paper2kernel.checking import results
 from paper2kernel.checking.evidence import PASSED_AS
 from paper2kernel.checking.results import Badge, ClaimResult, PaperResult
@@ -11,6 +12,7 @@ from paper2kernel.checking.results import Badge, ClaimResult, PaperResult
 from . import evidence, places
 from .badges import CITED, counted, note, pill
 from .evidence import PROVING
+from .highlight import Sources
 from .page import Build, Page, choose
 
 _SHAPES = 3
@@ -29,9 +31,16 @@ def place(claim: ClaimResult) -> str:
 
 
 def theorem_pill(page: Page, badge: Badge, claim: str, theorem: str) -> str:
-    """The badge of the theorem or erratum with this id, which is evidence for that claim."""
-    known = page.build.once(all_claims).get(claim)
-    return pill(badge, evidence.address(page, known, theorem=theorem) if known else "")
+    """The badge of the theorem or erratum with this id. It leads to its claim's evidence, or with none to its proof."""
+    if known := page.build.once(all_claims).get(claim):
+        return pill(badge, evidence.address(page, known, theorem=theorem))
+    sources, (*module, name) = page.build.once(Sources), theorem.split(".")
+    path = f"derivations/{'/'.join(module)}.py"
+    if not (workspace.root() / path).is_file():
+        return pill(badge)
+    lines = (workspace.root() / path).read_bytes().splitlines()
+    line = next((n for n, text in enumerate(lines, 1) if text.startswith(f"def {name}(".encode())), 0)
+    return pill(badge, sources.address(page, sources.names.file(path), line))
 
 
 def _shapes(badge: Badge) -> str:

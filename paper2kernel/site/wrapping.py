@@ -1,7 +1,8 @@
 """Where a formula may break. Browsers never break a line inside a <math>, and a phone is narrow, so we make several.
 
 A formula is cut before each relation and each plus outside brackets. A part that is still too wide for a phone is cut
-between its factors, then inside its brackets, and then above and below its fraction bar.
+between its factors, then inside its brackets, and then above and below its fraction bar. A wide power of e
+is written with exp.
 """
 
 from collections.abc import Iterator
@@ -100,6 +101,13 @@ def _opened(pieces: list[Element]) -> list[Element] | None:
     return [*pieces[:start], *inside, *pieces[stop:]]
 
 
+def _as_exp(exponent: Element) -> list[Element]:
+    """A power of e on the line, where it can break."""
+    name, opening, closing = Element("mi"), Element("mo", stretchy="false"), Element("mo", stretchy="false")
+    name.text, opening.text, closing.text = "exp", "(", ")"
+    return [name, opening, *(exponent if exponent.tag == "mrow" else [exponent]), closing]
+
+
 def whole(pieces: list[Element], display: bool) -> str:
     style = ' displaystyle="true"' if display else ""
     return f"<math{style}><mrow>{''.join(tostring(piece, encoding='unicode') for piece in pieces)}</mrow></math>"
@@ -115,6 +123,8 @@ def _narrowed(pieces: list[Element], display: bool) -> str:
     if opened := _opened(pieces):
         return _grouped([wrappable(opened, display)], display)
     at = max(range(len(pieces)), key=lambda at: _width_of(pieces[at]))
+    if display and pieces[at].tag == "msup" and pieces[at][0].text == "e" and _width_of(pieces[at]) > _WIDEST / 2:
+        return _narrowed([*pieces[:at], *_as_exp(pieces[at][1]), *pieces[at + 1 :]], display)
     if not display or pieces[at].tag != "mfrac" or pieces[at].attrib:
         return whole(pieces, display)
     above, below = (wrappable(list(part) if part.tag == "mrow" else [part], display) for part in pieces[at])

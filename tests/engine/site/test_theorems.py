@@ -114,7 +114,7 @@ def test_a_name_that_two_modules_use_needs_its_module(monkeypatch):
 
 def test_a_box_shows_what_its_proof_assumes_and_any_warning(monkeypatch):
     name, (j, k) = "online_softmax.running_sum", indices("j k")
-    total = Sum(j, 0, Size("N"), Array("x")[j] ** 2) + 1
+    total = Sum(j, 0, Size("N"), Array("x")[j] ** 4) + 1
     state = loop("s", j, start=0, step=lambda s: s[j] + 1 / total)
     doubtful = replace(normalizer.running_sum, statement=exp(state[j]) > 0, given=(j >= 0, ForAll(k, 1, j, k < 0)))
     doubtful = doubtful.with_proof(lambda proof: proof.conclude("Plain."))

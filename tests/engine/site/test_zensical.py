@@ -10,6 +10,7 @@ import pytest
 from paper2kernel import workspace
 
 WATCHED = ("derivations", "impl", "ops", "oracles", "tests", "benchmarks", "foundations", "exercises", "planted")
+WATCHED += ("surveys",)
 
 pytest.importorskip("zensical")
 

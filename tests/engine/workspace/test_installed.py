@@ -37,7 +37,11 @@ class Installation:
         return done.stdout + done.stderr
 
     def workspace_files(self):
-        return {path: path.stat().st_mtime_ns for path in (self.packages / "paper2kernel/workspace").rglob("*")}
+        """Not the bytecode of the engine's own `__init__.py`, which pytest caches as for any plugin's package."""
+        root = self.packages / "paper2kernel/workspace"
+        return {
+            path: path.stat().st_mtime_ns for path in root.rglob("*") if not path.is_relative_to(root / "__pycache__")
+        }
 
 
 @pytest.fixture(scope="module")

@@ -71,4 +71,4 @@ markdown_extensions:
 validation:
   anchors: warn
 
-watch: [papers, derivations, impl, ops, oracles, tests, benchmarks, foundations, exercises, planted, surveys]
+watch: [papers, derivations, impl, ops, oracles, tests, benchmarks, foundations, exercises, planted]

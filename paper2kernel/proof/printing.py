@@ -223,7 +223,7 @@ class Printer:
 
     def power(self, base: Term, exponent: str) -> Piece:
         shown, holds = self.piece(base)
-        is_simple = base.op in ("entry", "number") and not _RAISED.search(shown)
+        is_simple = base.op in ("entry", "number") and not _RAISED.search(shown) and shown != "e"
         is_plain = holds == ATOM and (is_simple or not self.as_latex)
         return self.form("power", shown if is_plain else self.form("parentheses", shown), exponent), MUL
 

@@ -10,7 +10,6 @@ import pytest
 from paper2kernel import workspace
 
 WATCHED = ("derivations", "impl", "ops", "oracles", "tests", "benchmarks", "foundations", "exercises", "planted")
-WATCHED += ("surveys",)
 
 pytest.importorskip("zensical")
 
@@ -34,7 +33,7 @@ def content(page):
 def test_zensical_builds_the_same_pages(site, tmp_path):
     for file in ("mkdocs.yml", "workspace.json"):
         shutil.copy(workspace.root() / file, tmp_path)
-    for folder in ("docs", "papers", *WATCHED):
+    for folder in ("docs", "papers", "surveys", *WATCHED):
         shutil.copytree(workspace.root() / folder, tmp_path / folder)
     if workspace.state_folder().is_dir():
         shutil.copytree(workspace.state_folder(), tmp_path / ".paper2kernel")

@@ -62,7 +62,7 @@ cos = Array(r"\cos(@\theta)")
         (lift(2) * Fraction(1, 2), r"2 \cdot \frac{1}{2}"),
         (2 * exp2(a), r"2 \cdot 2^{a}"),
         (exp(Real("e")), r"\exp\left(e\right)"),
-        (Real("e") ** 2, r"\left(e\right)^{2}"),
+        (Real("e") ** 2, r"{\left(e\right)}^{2}"),
         (Array(r"\delta", 2)[m, n] * delta(m, n), r"\delta_{m,n}\,\left[m = n\right]"),
         (ForAll(i, 0, n, x[i] > 0), r"x_{i} > 0 \quad\text{for all}\; 0 \le i < n"),
         (ForAll(i, 0, n, i * i >= i), r"i \le {i}^{2} \quad\text{for all}\; 0 \le i < n,\, i \in \mathbb{Z}"),

@@ -9,7 +9,7 @@ from paper2kernel.checking import results
 from paper2kernel.checking.evidence import PASSED_AS
 from paper2kernel.checking.results import Badge, ClaimResult, PaperResult
 
-from . import evidence, places
+from . import evidence, excerpts, places
 from .badges import CITED, counted, note, pill
 from .evidence import PROVING
 from .highlight import Sources
@@ -38,9 +38,9 @@ def theorem_pill(page: Page, badge: Badge, claim: str, theorem: str) -> str:
     path = f"derivations/{'/'.join(module)}.py"
     if not (workspace.root() / path).is_file():
         return pill(badge)
-    lines = (workspace.root() / path).read_bytes().splitlines()
-    line = next((n for n, text in enumerate(lines, 1) if text.startswith(f"def {name}(".encode())), 0)
-    return pill(badge, sources.address(page, sources.names.file(path), line))
+    file = sources.names.file(path)
+    node = excerpts.definitions(file.tree.body).get(name)
+    return pill(badge, sources.address(page, file, node.lineno if node else 0))
 
 
 def _shapes(badge: Badge) -> str:

@@ -1,7 +1,7 @@
-"""The backward pass. It keeps nothing of the forward pass but the inputs, and takes four launches.
+"""The backward pass. It keeps nothing of the forward pass but the inputs, and takes three launches.
 
-The first two recompute `Chunks` and the states. The third, here, walks the chunks from the last to the first, with the
-state's gradient on chip, transposed as in the forward pass. The fourth, in gradients.py, does every chunk at once.
+The first recomputes `Chunks`. The second, here, has two walks side by side: the forward one again, for the states, and
+one from the last chunk to the first, for their gradients. The third, in gradients.py, does every chunk at once.
 """
 
 import triton
@@ -11,7 +11,7 @@ from torch import Tensor
 from ..attention.matrices import Strided, load_tile, matmul, store_tile
 from ..launch import launch
 from .chunks import Chunks, first_slot, load_row, prepare, square
-from .forward import states
+from .forward import forward_kernel
 from .gradients import gradients
 from .layout import (
     Inputs,
@@ -33,7 +33,14 @@ from .tiles import Plan, choose_plan, launch_options
 
 
 @triton.jit
-def state_gradients_kernel(
+def in_registers(x: tl.tensor) -> tl.tensor:
+    """x I, which is x. On Hopper this is the quickest way to get a transposed tile from shared memory to registers."""
+    i, j = tl.arange(0, x.shape[1])[:, None], tl.arange(0, x.shape[1])[None, :]
+    return matmul(x, (i == j).to(x.dtype))
+
+
+@triton.jit
+def walk_back(
     Q: Strided,
     K: Strided,
     dO: Strided,
@@ -67,37 +74,48 @@ def state_gradients_kernel(
 
         zT = matmul(dsT, k.T) * load_row(chunks.rho, slot, C)
         zT = matmul(doT, tl.load(square(chunks.P, slot, C)), zT).to(k.dtype)  # dD = ρ K dS' + Pᵀ dO
-        gamma = load_row(chunks.gamma, slot, C)
-        dsT = matmul(doT * (scale * gamma), q, gamma_C * dsT)  # dS = γ_C dS' + (γ Q)ᵀ dO
         if chunks.X is not None:
             zT = matmul(zT, tl.load(square(chunks.X, slot, C)))
-            dsT = matmul(zT * (-gamma * load_row(chunks.beta, slot, C)), k, dsT)  # − (γ K)ᵀ β Z
         store_tile(columns_from(value_rows(Z, sizes, b, h), channel), n * C, zT.to(k.dtype).T)
+
+        gamma, dsT = load_row(chunks.gamma, slot, C), gamma_C * dsT  # dS = γ_C dS'
+        if chunks.X is not None:
+            dsT = matmul(zT * (-gamma * load_row(chunks.beta, slot, C)), k, dsT)  # − (γ K)ᵀ β Z
+        scaled = in_registers(doT) * (scale * gamma)
+        dsT = matmul(scaled, q, dsT)  # + (γ Q)ᵀ dO
+        if dInitial is not None and k.dtype != tl.float32:
+            dsT = matmul(scaled - scaled.to(k.dtype), q, dsT)  # what rounding took: dInitial has the bits to show it
 
     if dInitial is not None:
         store_tile(state_at(dInitial, b, h, 0, dO.width), channel, dsT)
 
 
-def state_gradients(
-    x: Inputs, do: Tensor, dfinal: Tensor | None, chunks: Chunks, plan: Plan
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    """Each chunk's dS', Z, and the initial state's gradient."""
-    dS, z = empty_states(x, plan.C), x.v.new_empty(x.v.shape)
-    dinitial = None if x.state is None else empty_state(x.k, x.v, x.state.dtype)
-    options = launch_options(plan, plan.state_gradients, x.k)
-    tensors = *by_head(x.q, x.k, do), transposed(dfinal), fixed(dS), *by_head(z), transposed(dinitial)
-    programs = grid(x, triton.cdiv(x.v.shape[3], options["BV"]))
-    launch(
-        state_gradients_kernel,
-        programs,
-        *tensors,
-        chunks,
-        sizes_of(x),
-        x.scale,
-        STAGES=options["num_stages"],
-        **options,
-    )
-    return dS, z, dinitial
+@triton.jit
+def walks_kernel(
+    Q: Strided,
+    K: Strided,
+    V: Strided,
+    dO: Strided,
+    D: Strided,
+    Z: Strided,
+    Initial: Strided,
+    dInitial: Strided,
+    dFinal: Strided,
+    States: Strided,
+    dStates: Strided,
+    chunks: Chunks,
+    sizes: Sizes,
+    scale: tl.tensor,
+    C: tl.constexpr,
+    BK: tl.constexpr,
+    BV: tl.constexpr,
+    STAGES: tl.constexpr,
+) -> None:
+    """Neither walk needs the other's results, and one alone may have too few programs to fill the GPU."""
+    if tl.program_id(1) == 0:
+        walk_back(Q, K, dO, dFinal, dStates, Z, dInitial, chunks, sizes, scale, C, BK, BV, STAGES)
+    else:
+        forward_kernel(Q, K, V, Initial, None, None, States, D, chunks, sizes, scale, C, BK, BV, STAGES)
 
 
 def backward(x: Inputs, do: Tensor, dfinal: Tensor | None, plan: Plan | None = None) -> tuple[Tensor | None, ...]:
@@ -105,8 +123,13 @@ def backward(x: Inputs, do: Tensor, dfinal: Tensor | None, plan: Plan | None = N
 
     dQ and dK have a head for each value head. Those that share a key head are still to be added up.
     """
-    plan = plan or choose_plan(x.k)
-    chunks = prepare(x, plan, for_backward=True)
-    S, d = states(x, chunks, plan)
-    dS, z, dinitial = state_gradients(x, do, dfinal, chunks, plan)
-    return *gradients(x, do, S, dS, d, z, chunks, plan), dinitial
+    plan = plan or choose_plan(x)
+    chunks, options = prepare(x, plan, for_backward=True), launch_options(plan, plan.walks, x)
+    S, dS = empty_states(x, plan.C), empty_states(x, plan.C)
+    d, z = None if x.beta is None else x.v.new_empty(x.v.shape), x.v.new_empty(x.v.shape)
+    dinitial = None if x.state is None else empty_state(x.k, x.v, x.state.dtype)
+    tensors = *by_head(x.q, x.k, x.v, do, d, z), *map(transposed, (x.state, dinitial, dfinal)), fixed(S), fixed(dS)
+    programs = *grid(x, triton.cdiv(x.v.shape[3], options["BV"])), 2
+    launch(walks_kernel, programs, *tensors, chunks, sizes_of(x), x.scale, STAGES=plan.walks.stages, **options)
+    chunks = Chunks(chunks.gamma, chunks.rho, None, beta=chunks.beta)  # the C × C matrices make room for the results
+    return *gradients(x, do, S, dS, x.v if d is None else d, z, chunks, plan), dinitial

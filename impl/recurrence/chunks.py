@@ -109,5 +109,5 @@ def prepare(x: Inputs, plan: Plan, *, for_backward: bool = False) -> Chunks:
     if for_backward and x.beta is not None:
         chunks = chunks._replace(X=squares(), beta=vectors())
     arguments = *by_head(x.q, x.k, x.log_decay, x.beta), chunks, sizes_of(x), x.scale
-    launch(prepare_kernel, grid(x, count), *arguments, **launch_options(plan, plan.prepare, x.k))
+    launch(prepare_kernel, grid(x, count), *arguments, **launch_options(plan, plan.prepare, x))
     return chunks

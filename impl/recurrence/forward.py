@@ -18,8 +18,6 @@ from .layout import (
     by_head,
     columns_from,
     empty_state,
-    empty_states,
-    fixed,
     grid,
     key_rows,
     locate,
@@ -81,29 +79,10 @@ def forward_kernel(
 
 def forward(x: Inputs, plan: Plan | None = None) -> tuple[Tensor, Tensor]:
     """The output, and the final state in fp32."""
-    plan = plan or choose_plan(x.k)
-    return outputs(x, prepare(x, plan), plan)
-
-
-def outputs(x: Inputs, chunks: Chunks, plan: Plan) -> tuple[Tensor, Tensor]:
+    plan = plan or choose_plan(x)
+    chunks, options = prepare(x, plan), launch_options(plan, plan.outputs, x)
     o, final = x.v.new_empty(x.v.shape), empty_state(x.k, x.v)
-    _walk(x, (*by_head(o), transposed(final), None, None), chunks, launch_options(plan, plan.outputs, x.k))
+    tensors = *by_head(x.q, x.k, x.v), transposed(x.state), *by_head(o), transposed(final), None, None
+    programs = grid(x, triton.cdiv(x.v.shape[3], options["BV"]))
+    launch(forward_kernel, programs, *tensors, chunks, sizes_of(x), x.scale, STAGES=plan.outputs.stages, **options)
     return o, final
-
-
-def states(x: Inputs, chunks: Chunks, plan: Plan) -> tuple[Tensor, Tensor]:
-    """The state that enters each chunk, and D."""
-    S, d = empty_states(x, plan.C), None if x.beta is None else x.v.new_empty(x.v.shape)
-    _walk(x, (None, None, fixed(S), *by_head(d)), chunks, launch_options(plan, plan.states, x.k))
-    return S, x.v if d is None else d
-
-
-def _walk(x: Inputs, results: tuple[Strided | None, ...], chunks: Chunks, options: dict[str, int]) -> None:
-    arguments = *by_head(x.q, x.k, x.v), transposed(x.state), *results, chunks, sizes_of(x), x.scale
-    launch(
-        forward_kernel,
-        grid(x, triton.cdiv(x.v.shape[3], options["BV"])),
-        *arguments,
-        STAGES=options["num_stages"],
-        **options,
-    )

@@ -8,23 +8,12 @@ from ..attention.matrices import Matrix, Strided, load_column, load_tile, matmul
 from ..launch import launch
 from .chunks import Chunks, decay_mask, first_slot, vector
 from .layout import Inputs, Sizes, by_head, columns_from, fixed, grid, key_rows, locate, sizes_of, state_at, value_rows
-from .tiles import Plan, gradient_tiles, launch_options
+from .tiles import Plan, launch_options
 
 
 @triton.jit
 def block(X: Matrix, row: tl.tensor, column: tl.tensor, ROWS: tl.constexpr, COLUMNS: tl.constexpr) -> tl.tensor:
     return load_tile(columns_from(X, column), row, ROWS, COLUMNS)
-
-
-@triton.jit
-def row_products(
-    X: Matrix, Y: Matrix, start: tl.tensor, WIDTH: tl.constexpr, C: tl.constexpr, STEP: tl.constexpr
-) -> tl.tensor:
-    """X Yᵀ for a chunk's rows, STEP channels at a time."""
-    products = tl.zeros([C, C], tl.float32)
-    for c in range(0, WIDTH, STEP):
-        products = matmul(block(X, start, c, C, STEP), block(Y, start, c, C, STEP).T, products)
-    return products
 
 
 @triton.jit
@@ -50,63 +39,61 @@ def gradients_kernel(
     VALUE_WIDTH: tl.constexpr,
     C: tl.constexpr,
     BK: tl.constexpr,
-    BV: tl.constexpr,
 ) -> None:
     """One program for each chunk of each head."""
     b, h, n = locate(sizes, tl.cdiv(sizes.T, C))
     slot, start, tokens = first_slot(sizes, b, h, n, C), n * C, n * C + tl.arange(0, C)
     i, j = tl.arange(0, C)[:, None], tl.arange(0, C)[None, :]
     Qs, Ks = key_rows(Q, sizes, b, h), key_rows(K, sizes, b, h)
-    dOs, Ds, Zs = value_rows(dO, sizes, b, h), value_rows(D, sizes, b, h), value_rows(Z, sizes, b, h)
     dtype: tl.constexpr = K.data.dtype.element_ty
+    log_alpha = load_column(value_rows(LogDecay, sizes, b, h), tokens).to(tl.float32)
+    queries, keys = load_tile(Qs, start, C, KEY_WIDTH), load_tile(Ks, start, C, KEY_WIDTH)
+    QK, KK = matmul(queries, keys.T), matmul(keys, keys.T)
+    do = load_tile(value_rows(dO, sizes, b, h), start, C, VALUE_WIDTH)
+    d = load_tile(value_rows(D, sizes, b, h), start, C, VALUE_WIDTH)
+    if dBeta is not None:
+        beta = tl.load(vector(chunks.beta, slot, C))
+        z = load_tile(value_rows(Z, sizes, b, h), start, C, VALUE_WIDTH)
+        dbeta = tl.sum(z.to(tl.float32) * load_tile(value_rows(V, sizes, b, h), start, C, VALUE_WIDTH), axis=1)
+        store_tile(value_rows(dV, sizes, b, h), start, beta[:, None] * z)
 
     # Pairs of tokens within the chunk. H[i, j] is the gradient of log Γ[i, j].
-    Gamma = decay_mask(load_column(value_rows(LogDecay, sizes, b, h), tokens).to(tl.float32))
-    E = scale * row_products(dOs, Ds, start, VALUE_WIDTH, C, BV) * Gamma
-    H = E * row_products(Qs, Ks, start, KEY_WIDTH, C, BK)
-    E = E.to(dtype)
+    Gamma = decay_mask(log_alpha)
+    E = scale * matmul(do, d.T) * Gamma
+    H, E = E * QK, E.to(dtype)
     if dBeta is not None:
-        beta = tl.load(vector(chunks.beta, slot, C))[:, None]
-        F = tl.where(i > j, -row_products(Zs, Ds, start, VALUE_WIDTH, C, BV) * Gamma, 0.0)
-        FKK = F * row_products(Ks, Ks, start, KEY_WIDTH, C, BK)
-        H += beta * FKK
-        dbeta = tl.sum(FKK, axis=1)
-        G = (beta * F + (beta * F).T).to(dtype)
-        for c in range(0, VALUE_WIDTH, BV):
-            z = block(Zs, start, c, C, BV).to(tl.float32)
-            dbeta += tl.sum(z * block(value_rows(V, sizes, b, h), start, c, C, BV), axis=1)
-            store_tile(columns_from(value_rows(dV, sizes, b, h), c), start, beta * z)
+        F = tl.where(i > j, -matmul(z, d.T) * Gamma, 0.0)
+        G = (beta[:, None] * F).to(dtype)
+        G += G.T
+        H += beta[:, None] * (F * KK)
+        dbeta += tl.sum(F * KK, axis=1)
     # α[t] is a factor of Γ[i, j] where j < t ≤ i. Summing just those terms leaves nothing to cancel.
     dlog_alpha = tl.sum(tl.where(j < i, matmul(tl.where(j >= i, 1.0, 0.0), H.to(dtype)), 0.0), axis=1)
 
     # Paths through the states, BK channels of the keys at a time.
     gamma, rho = tl.load(vector(chunks.gamma, slot, C))[:, None], tl.load(vector(chunks.rho, slot, C))[:, None]
     ST, dST = state_at(States, b, h, n, V.width), state_at(dStates, b, h, n, V.width)
-    dlog_gamma, dlog_rho, overlap = tl.zeros([C], tl.float32), tl.zeros([C], tl.float32), tl.zeros([BV], tl.float32)
-    for a in range(0, KEY_WIDTH, BK):
-        dq, dk, zS = tl.zeros([C, BK], tl.float32), tl.zeros([C, BK], tl.float32), tl.zeros([C, BK], tl.float32)
-        for c in range(0, VALUE_WIDTH, BV):
-            sT, dsT = block(ST, c, a, BV, BK), block(dST, c, a, BV, BK)
-            overlap += tl.sum(sT.to(tl.float32) * dsT, axis=1)
-            dq = matmul(block(dOs, start, c, C, BV), sT, dq)
-            dk = matmul(block(Ds, start, c, C, BV), dsT, dk)
-            if dBeta is not None:
-                zS = matmul(block(Zs, start, c, C, BV), sT, zS)
+    dlog_gamma, dlog_rho, overlap = tl.zeros([C], tl.float32), tl.zeros([C], tl.float32), 0.0
+    for a in tl.range(0, KEY_WIDTH, BK, disable_licm=True):  # values hoisted out of the loop would crowd the registers
+        sT, dsT = block(ST, 0, a, VALUE_WIDTH, BK), block(dST, 0, a, VALUE_WIDTH, BK)
         q, k = block(Qs, start, a, C, BK), block(Ks, start, a, C, BK)
-        dq, dk = scale * gamma * dq, rho * dk
+        overlap += tl.sum(sT.to(tl.float32) * dsT)
+        dq = scale * gamma * matmul(do, sT)
         dlog_gamma += tl.sum(q * dq, axis=1)
+        store_tile(columns_from(value_rows(dQ, sizes, b, h), a), start, matmul(E, k, dq).to(dtype))
+        dk = rho * matmul(d, dsT)
         dlog_rho += tl.sum(k * dk, axis=1)
         if dBeta is not None:
-            erased = tl.sum(gamma * k * zS, axis=1)  # the state's share of rowsum(Z ⊙ R), where R = V − γ K S
+            zS = gamma * matmul(z, sT)
+            erased = tl.sum(k * zS, axis=1)  # the state's share of rowsum(Z ⊙ R), where R = V − γ K S
             dbeta -= erased
-            dlog_gamma -= tl.load(vector(chunks.beta, slot, C)) * erased
-            dk = matmul(G, k, dk - gamma * beta * zS)
-        store_tile(columns_from(value_rows(dQ, sizes, b, h), a), start, matmul(E, k, dq))
-        store_tile(columns_from(value_rows(dK, sizes, b, h), a), start, matmul(E.T, q, dk))
+            dlog_gamma -= beta * erased
+            dk = matmul(G, k, dk - beta[:, None] * zS)
+        store_tile(columns_from(value_rows(dK, sizes, b, h), a), start, matmul(E.T, q, dk).to(dtype))
 
     # α[t] is also a factor of γ from t on, of ρ before t, and of γ_C.
-    dlog_alpha += tl.sum(tl.where(j >= i, dlog_gamma[None, :], dlog_rho[None, :]), axis=1)
-    dlog_alpha += tl.load(chunks.gamma + slot + C - 1) * tl.sum(overlap, axis=0)
+    dlog_alpha += tl.sum(tl.where(i >= j, dlog_gamma[:, None], dlog_rho[:, None]), axis=0)
+    dlog_alpha += tl.load(chunks.gamma + slot + C - 1) * overlap
     store_column(value_rows(dLogDecay, sizes, b, h), tokens, dlog_alpha)
     if dBeta is not None:
         store_column(value_rows(dBeta, sizes, b, h), tokens, dbeta)
@@ -124,7 +111,7 @@ def gradients(
     )
     dv, dbeta = (None, None) if x.beta is None else (x.v.new_empty(x.v.shape), x.beta.new_empty(B, T, heads))
     tensors = *by_head(x.q, x.k, x.v, x.log_decay, do, d, z, dq, dk, dv, dlog_decay, dbeta), fixed(S), fixed(dS)
-    arguments = *tensors, chunks, sizes_of(x), x.scale, K, V
-    options = launch_options(plan, gradient_tiles(plan, K, V, x.beta is not None), x.k)
+    arguments = *tensors, chunks, sizes_of(x), x.scale, plan.whole(K), plan.whole(V)
+    options = launch_options(plan, plan.gradients, x)
     launch(gradients_kernel, grid(x, triton.cdiv(T, plan.C)), *arguments, **options)
     return dq, dk, z if dv is None else dv, dlog_decay, dbeta

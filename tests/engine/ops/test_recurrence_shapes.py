@@ -28,7 +28,7 @@ def hoppers_tiles(monkeypatch):
     """Without a GPU, the simulator runs the tiles that Hopper would."""
     if device() == "cpu":
         for module in (forward, backward):
-            monkeypatch.setattr(module, "choose_plan", lambda k: tiles.HOPPER)
+            monkeypatch.setattr(module, "choose_plan", lambda x: tiles.HOPPER)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -131,5 +131,4 @@ def backward(x: Inputs, do: Tensor, dfinal: Tensor | None, plan: Plan | None = N
     tensors = *by_head(x.q, x.k, x.v, do, d, z), *map(transposed, (x.state, dinitial, dfinal)), fixed(S), fixed(dS)
     programs = *grid(x, triton.cdiv(x.v.shape[3], options["BV"])), 2
     launch(walks_kernel, programs, *tensors, chunks, sizes_of(x), x.scale, STAGES=plan.walks.stages, **options)
-    chunks = Chunks(chunks.gamma, chunks.rho, None, beta=chunks.beta)  # the C × C matrices make room for the results
     return *gradients(x, do, S, dS, x.v if d is None else d, z, chunks, plan), dinitial

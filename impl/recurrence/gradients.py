@@ -39,30 +39,44 @@ def gradients_kernel(
     VALUE_WIDTH: tl.constexpr,
     C: tl.constexpr,
     BK: tl.constexpr,
+    BV: tl.constexpr,
 ) -> None:
-    """One program for each chunk of each head."""
+    """One program for each chunk of each head.
+
+    The loops over the values have one stage. Their tiles go into products and into sums too, and if such a tile is
+    fetched ahead on Hopper, Triton refills its buffer while a product still reads it (`Compiled.early_refills`).
+    """
     b, h, n = locate(sizes, tl.cdiv(sizes.T, C))
     slot, start, tokens = first_slot(sizes, b, h, n, C), n * C, n * C + tl.arange(0, C)
     i, j = tl.arange(0, C)[:, None], tl.arange(0, C)[None, :]
     Qs, Ks = key_rows(Q, sizes, b, h), key_rows(K, sizes, b, h)
+    dOs, Ds, Zs = value_rows(dO, sizes, b, h), value_rows(D, sizes, b, h), value_rows(Z, sizes, b, h)
     dtype: tl.constexpr = K.data.dtype.element_ty
     log_alpha = load_column(value_rows(LogDecay, sizes, b, h), tokens).to(tl.float32)
-    queries, keys = load_tile(Qs, start, C, KEY_WIDTH), load_tile(Ks, start, C, KEY_WIDTH)
-    QK, KK = matmul(queries, keys.T), matmul(keys, keys.T)
-    do = load_tile(value_rows(dO, sizes, b, h), start, C, VALUE_WIDTH)
-    d = load_tile(value_rows(D, sizes, b, h), start, C, VALUE_WIDTH)
     if dBeta is not None:
-        beta = tl.load(vector(chunks.beta, slot, C))
-        z = load_tile(value_rows(Z, sizes, b, h), start, C, VALUE_WIDTH)
-        dbeta = tl.sum(z.to(tl.float32) * load_tile(value_rows(V, sizes, b, h), start, C, VALUE_WIDTH), axis=1)
-        store_tile(value_rows(dV, sizes, b, h), start, beta[:, None] * z)
+        beta, dbeta = tl.load(vector(chunks.beta, slot, C)), tl.zeros([C], tl.float32)
 
-    # Pairs of tokens within the chunk. H[i, j] is the gradient of log Γ[i, j].
+    # Four products of pairs of tokens, a few channels at a time.
+    QK, KK = tl.zeros([C, C], tl.float32), tl.zeros([C, C], tl.float32)
+    for a in range(0, KEY_WIDTH, BK):
+        q, k = block(Qs, start, a, C, BK), block(Ks, start, a, C, BK)
+        QK, KK = matmul(q, k.T, QK), matmul(k, k.T, KK)
+    dOD, ZD = tl.zeros([C, C], tl.float32), tl.zeros([C, C], tl.float32)
+    do, d, z = block(dOs, start, 0, C, BV), block(Ds, start, 0, C, BV), block(Zs, start, 0, C, BV)
+    for c in tl.range(0, VALUE_WIDTH, BV, num_stages=1):
+        if VALUE_WIDTH > BV:  # otherwise those three tiles are all there is, and they stay on the chip
+            do, d, z = block(dOs, start, c, C, BV), block(Ds, start, c, C, BV), block(Zs, start, c, C, BV)
+        if dBeta is not None:
+            dbeta += tl.sum(z.to(tl.float32) * block(value_rows(V, sizes, b, h), start, c, C, BV), axis=1)
+            store_tile(columns_from(value_rows(dV, sizes, b, h), c), start, beta[:, None] * z)
+        dOD, ZD = matmul(do, d.T, dOD), matmul(z, d.T, ZD)
+
+    # Paths within the chunk. H[i, j] is the gradient of log Γ[i, j].
     Gamma = decay_mask(log_alpha)
-    E = scale * matmul(do, d.T) * Gamma
+    E = scale * dOD * Gamma
     H, E = E * QK, E.to(dtype)
     if dBeta is not None:
-        F = tl.where(i > j, -matmul(z, d.T) * Gamma, 0.0)
+        F = tl.where(i > j, -ZD * Gamma, 0.0)
         G = (beta[:, None] * F).to(dtype)
         G += G.T
         H += beta[:, None] * (F * KK)
@@ -75,16 +89,19 @@ def gradients_kernel(
     ST, dST = state_at(States, b, h, n, V.width), state_at(dStates, b, h, n, V.width)
     dlog_gamma, dlog_rho, overlap = tl.zeros([C], tl.float32), tl.zeros([C], tl.float32), 0.0
     for a in tl.range(0, KEY_WIDTH, BK, disable_licm=True):  # values hoisted out of the loop would crowd the registers
-        sT, dsT = block(ST, 0, a, VALUE_WIDTH, BK), block(dST, 0, a, VALUE_WIDTH, BK)
         q, k = block(Qs, start, a, C, BK), block(Ks, start, a, C, BK)
-        overlap += tl.sum(sT.to(tl.float32) * dsT)
-        dq = scale * gamma * matmul(do, sT)
+        dq, dk, zS = tl.zeros([C, BK], tl.float32), tl.zeros([C, BK], tl.float32), tl.zeros([C, BK], tl.float32)
+        for c in tl.range(0, VALUE_WIDTH, BV, num_stages=1):
+            if VALUE_WIDTH > BV:
+                do, d, z = block(dOs, start, c, C, BV), block(Ds, start, c, C, BV), block(Zs, start, c, C, BV)
+            sT, dsT = block(ST, c, a, BV, BK), block(dST, c, a, BV, BK)
+            overlap += tl.sum(sT.to(tl.float32) * dsT)
+            dq, dk, zS = matmul(do, sT, dq), matmul(d, dsT, dk), matmul(z, sT, zS)
+        dq, dk, zS = scale * gamma * dq, rho * dk, gamma * zS
         dlog_gamma += tl.sum(q * dq, axis=1)
         store_tile(columns_from(value_rows(dQ, sizes, b, h), a), start, matmul(E, k, dq).to(dtype))
-        dk = rho * matmul(d, dsT)
         dlog_rho += tl.sum(k * dk, axis=1)
         if dBeta is not None:
-            zS = gamma * matmul(z, sT)
             erased = tl.sum(k * zS, axis=1)  # the state's share of rowsum(Z ⊙ R), where R = V − γ K S
             dbeta -= erased
             dlog_gamma -= beta * erased
@@ -111,7 +128,7 @@ def gradients(
     )
     dv, dbeta = (None, None) if x.beta is None else (x.v.new_empty(x.v.shape), x.beta.new_empty(B, T, heads))
     tensors = *by_head(x.q, x.k, x.v, x.log_decay, do, d, z, dq, dk, dv, dlog_decay, dbeta), fixed(S), fixed(dS)
-    arguments = *tensors, chunks, sizes_of(x), x.scale, plan.whole(K), plan.whole(V)
+    arguments = *tensors, chunks, sizes_of(x), x.scale, K, V
     options = launch_options(plan, plan.gradients, x)
     launch(gradients_kernel, grid(x, triton.cdiv(T, plan.C)), *arguments, **options)
     return dq, dk, z if dv is None else dv, dlog_decay, dbeta

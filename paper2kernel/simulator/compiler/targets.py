@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from . import _triton
+from .refills import early_refills
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Compiled:
     """Bytes for each program."""
     assembly: str = field(repr=False)
     """PTX for NVIDIA, AMDGCN for AMD."""
+    early_refills: int = 0
+    """Pipelined `tl.load`s that may overwrite a tile which a product still reads. Any is a race on Hopper."""
 
     @property
     def registers(self) -> int:
@@ -65,9 +68,8 @@ def compile_for(target: str, launcher: Callable[[], object]) -> list[Compiled]:
 
     def compile_launch(launch: _triton.Launch) -> None:
         kernel = launch.compile("cuda", int(target[3:])) if nvidia else launch.compile("hip", target)
-        compiled.append(
-            Compiled(launch.name, target, kernel.metadata.shared, kernel.asm["ptx" if nvidia else "amdgcn"])
-        )
+        assembly, refills = kernel.asm["ptx" if nvidia else "amdgcn"], early_refills(kernel.asm["ttgir"])
+        compiled.append(Compiled(launch.name, target, kernel.metadata.shared, assembly, refills))
 
     with _triton.intercept(compile_launch):
         launcher()

@@ -71,7 +71,7 @@ def test_every_kernel_compiles_and_fits(card, target, dtype, width, options):
     compiled = compile_for(target, launch_everything)
     expected = KERNELS - ({"summarize"} if options == "variants" else set()) | FOR_OPTIONS.get(options, set())
     assert {launch.kernel.removesuffix("_kernel") for launch in compiled} == expected
-    assert [launch for launch in compiled if launch.shared_memory > card.shared_memory] == []
+    assert [launch for launch in compiled if launch.shared_memory > card.shared_memory or launch.early_refills] == []
 
 
 @pytest.mark.parametrize("target", CARDS)

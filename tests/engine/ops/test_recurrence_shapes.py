@@ -7,9 +7,11 @@ import torch
 
 from paper2kernel import ops
 from paper2kernel.testing import device
-from paper2kernel.workspace.impl.recurrence import backward, forward, tiles
+from paper2kernel.workspace.impl.hardware import hardware
+from paper2kernel.workspace.impl.recurrence import tiles
 from paper2kernel.workspace.oracles.recurrence_cases import RecurrenceCase
 from paper2kernel.workspace.oracles.recurrences import Recurrence
+from paper2kernel.workspace.tests.engine.ops.cards import CARDS
 from paper2kernel.workspace.tests.linear_attention.floats import HARD, assert_close_as_a_whole, checked, ours
 
 MODEL = RecurrenceCase(T=200, K=128, V=128, dtype=torch.bfloat16)
@@ -18,6 +20,10 @@ CASES = {
     "Mamba-2": replace(MODEL, V=64, group=2, beta=None, state=False),
     "fp16": replace(MODEL, T=130, K=64, V=64, batch=2, dtype=torch.float16, state=False),
     "odd widths": replace(MODEL, T=67, K=100, V=71),
+    "many heads": replace(MODEL, T=130, key_heads=3),
+    "wide values": replace(MODEL, T=130, V=200, key_heads=3),
+    "wide values, no β": replace(MODEL, T=130, K=64, V=256, beta=None),
+    "fp32": replace(MODEL, T=70, dtype=torch.float32),
     "widest": replace(MODEL, T=40, K=256, V=256),
     "narrowest": RecurrenceCase(T=33, K=1, V=1),
 }
@@ -25,10 +31,9 @@ CASES = {
 
 @pytest.fixture
 def hoppers_tiles(monkeypatch):
-    """Without a GPU, the simulator runs the tiles that Hopper would."""
-    if device() == "cpu":
-        for module in (forward, backward):
-            monkeypatch.setattr(module, "choose_plan", lambda x: tiles.HOPPER)
+    """Without a GPU, the simulator runs the tiles that Hopper would. Three heads count as enough to fill the card."""
+    card = CARDS["sm_90"] if device() == "cpu" else hardware(torch.device(device()))
+    monkeypatch.setattr(tiles, "hardware", lambda _: card._replace(multiprocessors=4))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -39,6 +44,12 @@ def test_widths_and_dtypes(name, hoppers_tiles):
 @pytest.mark.parametrize("name", HARD)
 def test_hard_inputs_at_a_models_widths(name, hoppers_tiles):
     assert_close_as_a_whole(*checked(replace(CASES["Qwen3-Next"], T=130, beta="one", **HARD[name])))
+
+
+def test_the_initial_states_gradient_is_not_rounded_to_the_inputs_dtype():
+    x = replace(MODEL, K=16, V=16, beta=None).build()
+    exact = x.exact["initial_state"]
+    assert (x.run(ours, device())["initial_state"].cpu() - exact).norm() < 2**-15 * exact.norm()
 
 
 def test_any_strides_give_the_same_results():
@@ -66,7 +77,7 @@ def test_no_decay_is_a_log_decay_of_zero_and_the_scale_multiplies_the_output():
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", ["Qwen3-Next", "Mamba-2", "fp16", "odd widths"])
+@pytest.mark.parametrize("name", CASES)
 def test_calls_repeat_bit_for_bit(name):
     x = replace(CASES[name], T=4100, batch=4, key_heads=16).build()
     first = x.run(ours, "cuda")

@@ -27,7 +27,6 @@ from ..linear_attention.decays import (
     b,
     c,
     chunk,
-    e,
     gamma,
     gamma_C,
     i,
@@ -65,10 +64,19 @@ def corrected_values(proof: Proof) -> None:
     proof.conclude("D is what the step writes.", by=[S, D, decayed])
 
 
-@theorem("", Eq(S[e], held(S, D, e)), given=[s >= 0, s <= e])
+_lacks = Eq(V[t] - K[t] @ S[t + 1], (1 - beta[t] * (K[t] @ K[t].T)) * (V[t] - K[t] @ decayed[t]))
+
+
+@theorem("gated_delta_rule.overwriting", _lacks, given=[t >= 0])
+def what_is_lacking(proof: Proof) -> None:
+    """A step multiplies what its key lacks by 1 − β times the key's squared length."""
+    proof.conclude("The key reads its own write, times its dot product with itself.", by=[S, decayed])
+
+
+@theorem("", Eq(S[t], held(S, D, t)), given=[s >= 0, s <= t])
 def state(proof: Proof) -> None:
     """The state holds an earlier state and the corrected values since, under all the decays since."""
-    unroll(proof, S, D, corrected_values.at({t: e}))
+    unroll(proof, S, D, corrected_values.at({t: t}))
 
 
 @theorem("", seen(S, D), given=[n >= 0, in_chunk.covers(i)])
@@ -84,7 +92,7 @@ _met = gamma[n, i] * S[b[n]] + Sum(j, b[n], b[n + 1], below[i, j] * (K[j].T @ D[
 @theorem("", Eq(decayed[i], _met), given=[n >= 0, in_chunk.covers(i)])
 def decayed_in_chunk(proof: Proof) -> None:
     """A key reads the same, but for what its own token writes."""
-    by = [decayed, state.at({s: b[n], e: i}), gamma, split(i), Gamma, decide, decide, one_more_decay.at({t: i})]
+    by = [decayed, state.at({s: b[n], t: i}), gamma, split(i), Gamma, decide, decide, one_more_decay.at({t: i})]
     proof.conclude("Unroll from the chunk's start, and decay once more.", by=by)
 
 
@@ -119,4 +127,4 @@ def chunk_output(proof: Proof) -> None:
 @theorem("gated_delta_rule.chunkwise", Eq(S[b[n + 1]], leaving(S[b[n]], D[chunk])), given=[n >= 0])
 def chunk_state(proof: Proof) -> None:
     """One matrix product takes the state across a whole chunk."""
-    proof.conclude("Unroll from the chunk's start to its end.", by=[state.at({s: b[n], e: b[n + 1]}), gamma_C, rho])
+    proof.conclude("Unroll from the chunk's start to its end.", by=[state.at({s: b[n], t: b[n + 1]}), gamma_C, rho])

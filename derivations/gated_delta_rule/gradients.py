@@ -22,7 +22,6 @@ from ..linear_attention.decays import (
     V,
     a,
     c,
-    e,
     f,
     i,
     initial,
@@ -69,7 +68,7 @@ def step_back(proof: Proof) -> None:
     proof.conclude("This is one pass of the loop.", by=[dV, Z, G, dS, walk[T - t]])
 
 
-@theorem("", Eq(dS[s], owed(dS, read, e)), given=[s >= 0, s <= e, e <= T])
+@theorem("", Eq(dS[s], owed(dS, read, t)), given=[s >= 0, s <= t, t <= T])
 def state_gradient(proof: Proof) -> None:
     """A state's gradient holds a later state's, and what each token between asks for, under the decays between."""
     unroll_backwards(proof, dS, read, step_back)

@@ -17,11 +17,13 @@ from paper2kernel.proof import (
 )
 
 from ..linear_attention.decays import (
+    Gamma,
     K,
     c,
     d_k,
     i,
     keys,
+    since_start,
     t,
     tokens,
 )
@@ -68,3 +70,16 @@ def wy_system(proof: Proof) -> None:
     own = proof.recall(wy_rows.at({t: i}), "Row i's equation.")
     proof.equals(row + (A @ W)[i, c], "Put it in.", by=own)
     proof.conclude("A keeps just the earlier rows.", by=[A, split(i), decide])
+
+
+faded = named(r"A^{\Gamma}", tril(diag(beta) @ (K @ K.T * Gamma), -1))  # the A of a first chunk, with its decays
+_scaled = diag(since_start) @ W
+_gated = Eq(_scaled + faded @ _scaled, diag(beta) @ diag(since_start) @ K)
+
+
+@theorem("gated_delta_rule.wy", _gated, given=_gated.ranges)
+def wy_with_decays(proof: Proof) -> None:
+    """Scaled by the decays since the start, the same W solves the system that has decays."""
+    by = [faded, A, split(i), Gamma, since_start, decide, decide]
+    proof.equals(since_start[i] * (W + A @ W)[i, c], "Each term has decayed from the start to row i.", by=by)
+    proof.conclude("That is the system with no decay.", by=wy_system)

@@ -27,7 +27,6 @@ from .decays import (
     T,
     d_k,
     d_v,
-    e,
     g,
     i,
     keys,
@@ -70,13 +69,13 @@ def owed(dS: Any, read: Any, end: Term) -> Any:
 
 
 def unroll_backwards(proof: Proof, dS: Any, read: Any, step_back: Theorem) -> None:
-    base, step = proof.induction(e, start=s)
+    base, step = proof.induction(t, start=s)
     base.conclude("There is no token between.")
-    step.equals(owed(dS, read, e), "The induction hypothesis.", by=step.hypothesis)
-    by = [step_back.at({t: e}), one_more_decay.at({t: e})]
-    earlier = Sum(i, s, e, exp(g[i + 1] - g[s]) * read(i))
-    step.equals(exp(g[e + 1] - g[s]) * (dS[e + 1] + read(e)) + earlier, "One more token.", by=by)
-    step.conclude("It joins the sum.", by=split(e))
+    step.equals(owed(dS, read, t), "The induction hypothesis.", by=step.hypothesis)
+    by = [step_back.at({t: t}), one_more_decay.at({t: t})]
+    earlier = Sum(i, s, t, exp(g[i + 1] - g[s]) * read(i))
+    step.equals(exp(g[t + 1] - g[s]) * (dS[t + 1] + read(t)) + earlier, "One more token.", by=by)
+    step.conclude("It joins the sum.", by=split(t))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from .decays import (
     V,
     b,
     chunk,
-    e,
     g,
     gamma,
     gamma_C,
@@ -40,7 +39,7 @@ _state = Eq(dS[b[n]], gamma_C[n] * dS[b[n + 1]] + (diag(gamma[n]) @ Q[chunk]).T 
 @theorem("linear_attention.gradients", _state, given=whole)
 def chunk_state_gradient(proof: Proof) -> None:
     """One matrix product takes the state's gradient back across a whole chunk."""
-    proof.conclude("Unroll over the chunk.", by=[state_gradient.at({s: b[n], e: b[n + 1]}), gamma_C, gamma])
+    proof.conclude("Unroll over the chunk.", by=[state_gradient.at({s: b[n], t: b[n + 1]}), gamma_C, gamma])
 
 
 _asked = rho[n, j] * dS[b[n + 1]] + Sum(i, b[n], b[n + 1], Gamma[i, j] * read(i))
@@ -49,7 +48,7 @@ _asked = rho[n, j] * dS[b[n + 1]] + Sum(i, b[n], b[n + 1], Gamma[i, j] * read(i)
 @theorem("", Eq(G[j], _asked), given=[*whole, in_chunk.covers(j)])
 def gradient_in_chunk(proof: Proof) -> None:
     """What a token writes is read by its own output, by the chunk's later ones, and through the state that leaves."""
-    by = [G, state_gradient.at({s: j + 1, e: b[n + 1]}), rho]
+    by = [G, state_gradient.at({s: j + 1, t: b[n + 1]}), rho]
     later = Sum(i, j + 1, b[n + 1], exp(g[i + 1] - g[j + 1]) * read(i))
     proof.equals(rho[n, j] * dS[b[n + 1]] + read(j) + later, "Unroll to the chunk's end.", by=by)
     proof.conclude("The mask is 0 for earlier tokens.", by=[split(j), split(j + 1), Gamma, decide])
@@ -83,6 +82,6 @@ _a = Eq(da[t], across(S, dS, H[n], dlog_gamma[n], dlog_rho[n]))
 @theorem("linear_attention.gradients", _a, given=[*whole, in_chunk.covers(t)])
 def chunk_decay_gradient(proof: Proof) -> None:
     """A decay's gradient adds up every path from a write before it to a read at or after it."""
-    unrolled = [state.at({s: b[n], e: t}), state_gradient.at({s: t, e: b[n + 1]})]
+    unrolled = [state.at({s: b[n], t: t}), state_gradient.at({s: t, t: b[n + 1]})]
     names = [H, E, dlog_gamma, dlog_rho, dQ_state, dK_state, gamma, rho, gamma_C, Gamma, decide]
     proof.conclude("Unroll the state and its gradient to the chunk's edges, and multiply out.", [da, *unrolled, *names])

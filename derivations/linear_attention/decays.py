@@ -19,7 +19,7 @@ from paper2kernel.proof import (
 )
 
 i, j, t, f, c = indices("i j t f c")  # three tokens, a channel of the keys, and one of the values
-s, e, n = indices("s e n")  # where a run of tokens starts and ends; a chunk
+s, n = indices("s n")  # where a run of tokens starts; a chunk
 T, d_k, d_v = Size("T"), Size("d_k"), Size("d_v")
 tokens, keys, values = Axis(i, T), Axis(f, d_k), Axis(c, d_v)
 
@@ -38,7 +38,7 @@ rho = as_matrix(define(r"\rho^{(@)}", (n, j), exp(g[b[n + 1]] - g[j + 1])), in_c
 gamma_C = define(r"\gamma_C^{(@)}", n, exp(g[b[n + 1]] - g[b[n]]))
 
 
-@theorem("linear_attention.segment_sums", Eq(g[e] - g[s], Sum(t, s, e, a[t])), given=[s >= 0, s <= e])
+@theorem("linear_attention.segment_sums", Eq(g[t] - g[s], Sum(i, s, t, a[i])), given=[s >= 0, s <= t])
 def segment(proof: Proof) -> None:
     """A difference of two running sums is the sum of the terms between them."""
     proof.conclude("The terms before the segment cancel.", by=[g, split(s)])

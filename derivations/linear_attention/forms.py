@@ -30,7 +30,6 @@ from .decays import (
     b,
     c,
     chunk,
-    e,
     g,
     gamma,
     gamma_C,
@@ -60,16 +59,16 @@ def held(S: Any, V: Any, end: Term) -> Any:
 
 
 def unroll(proof: Proof, S: Any, V: Any, one_step: Any) -> None:
-    base, step = proof.induction(e, start=s)
+    base, step = proof.induction(t, start=s)
     base.conclude("Nothing has happened yet.")
-    step.equals(exp(a[e]) * S[e] + K[e].T @ V[e], "One more token.", by=one_step)
-    step.equals(exp(a[e]) * held(S, V, e) + K[e].T @ V[e], "The induction hypothesis.", by=step.hypothesis)
-    decayed = exp(g[e + 1] - g[e]) * held(S, V, e)
-    step.equals(decayed + K[e].T @ V[e], "Write the new decay with g.", by=one_more_decay.at({t: e}))
-    step.conclude("It joins each exponent, and the new token joins the sum.", by=split(e))
+    step.equals(exp(a[t]) * S[t] + K[t].T @ V[t], "One more token.", by=one_step)
+    step.equals(exp(a[t]) * held(S, V, t) + K[t].T @ V[t], "The induction hypothesis.", by=step.hypothesis)
+    decayed = exp(g[t + 1] - g[t]) * held(S, V, t)
+    step.equals(decayed + K[t].T @ V[t], "Write the new decay with g.", by=one_more_decay.at({t: t}))
+    step.conclude("It joins each exponent, and the new token joins the sum.", by=split(t))
 
 
-@theorem("linear_attention.duality", Eq(S[e], held(S, V, e)), given=[s >= 0, s <= e])
+@theorem("linear_attention.duality", Eq(S[t], held(S, V, t)), given=[s >= 0, s <= t])
 def state(proof: Proof) -> None:
     """The state holds an earlier state and what each token since has written, under all the decays since."""
     unroll(proof, S, V, S)
@@ -93,7 +92,7 @@ def seen(S: Any, V: Any) -> Term:
 
 
 def see(proof: Proof, state: Theorem) -> None:
-    by = [state.at({s: b[n], e: i + 1}), gamma, split(i + 1), Gamma, decide]
+    by = [state.at({s: b[n], t: i + 1}), gamma, split(i + 1), Gamma, decide]
     proof.conclude("Unroll from the chunk's start. The mask is 0 for its later tokens.", by=by)
 
 
@@ -120,7 +119,7 @@ def leaving(entering: Any, written: Any) -> Any:
 @theorem("linear_attention.chunkwise", Eq(S[b[n + 1]], leaving(S[b[n]], V[chunk])), given=[n >= 0])
 def chunk_state(proof: Proof) -> None:
     """One matrix product takes the state across a whole chunk."""
-    proof.conclude("Unroll from the chunk's start to its end.", by=[state.at({s: b[n], e: b[n + 1]}), gamma_C, rho])
+    proof.conclude("Unroll from the chunk's start to its end.", by=[state.at({s: b[n], t: b[n + 1]}), gamma_C, rho])
 
 
 carried = loop(r"\hat S", n, shape=(keys, values), start=initial, step=lambda S: leaving(S[n], V[chunk]))

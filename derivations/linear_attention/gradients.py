@@ -22,7 +22,6 @@ from .decays import (
     V,
     a,
     c,
-    e,
     f,
     i,
     initial,
@@ -62,7 +61,7 @@ def step_back(proof: Proof) -> None:
     proof.conclude("This is one pass of the loop.", by=[dS, walk[T - t]])
 
 
-@theorem("", Eq(dS[s], owed(dS, read, e)), given=[s >= 0, s <= e, e <= T])
+@theorem("", Eq(dS[s], owed(dS, read, t)), given=[s >= 0, s <= t, t <= T])
 def state_gradient(proof: Proof) -> None:
     """A state's gradient holds a later state's, and what each output between asks for, under the decays between."""
     unroll_backwards(proof, dS, read, step_back)
@@ -95,6 +94,15 @@ def gradient_k(proof: Proof) -> None:
 def gradient_a(proof: Proof) -> None:
     """A log decay's gradient is the overlap of the state that it scales with that state's gradient."""
     _argument.prove(proof, a[i], lambda t: da[t], by=[da, step_back.at({t: t})])
+
+
+_shortcut = Eq(da[t], da[t + 1] + Q[t] @ dQ[t].T - K[t] @ dK[t].T)
+
+
+@theorem("linear_attention.gradients", _shortcut, given=[t >= 0, t < T])
+def decay_shortcut(proof: Proof) -> None:
+    """From one log decay's gradient to the one before, add the query's paths and take away the key's."""
+    proof.conclude("Take one step of each loop, and multiply out.", by=[da, dQ, dK, G, step_back.at({t: t}), S])
 
 
 @theorem("linear_attention.gradients", _initial, given=_initial.ranges)

@@ -105,12 +105,12 @@ def quadratic_backward(
     Z = X.T @ dD
     dV = beta[:, None] * Z
     F = -strict(Z @ D.T) * Gamma
-    G, dK_state = beta[:, None] * F, -gamma * dV @ S.T
+    betaF, dK_old = beta[:, None] * F, -gamma * dV @ S.T
     return Gradients(
         dQ=dQ,
-        dK=dK + dK_state + (G + G.T) @ K,
+        dK=dK + dK_old + (betaF + betaF.T) @ K,
         dV=dV,
-        dlog_alpha=dlog_alpha + decay_gradient(G * (K @ K.T), (K * dK_state).sum(axis=1), np.zeros(len(K)), 0),
+        dlog_alpha=dlog_alpha + decay_gradient(betaF * (K @ K.T), (K * dK_old).sum(axis=1), np.zeros(len(K)), 0),
         dbeta=(Z * R).sum(axis=1) + (F * (K @ K.T)).sum(axis=1),
         dS=dS - (gamma * K).T @ dV,
     )

@@ -13,6 +13,14 @@ from paper2kernel.workspace.tests.linear_attention.forms import by_autograd
 cases = variations(RecurrenceCase(T=40, K=5, V=3))
 
 
+@pytest.mark.claim("gated_delta_rule.overwriting")
+@given(cases)
+def test_a_key_of_length_1_reads_back_its_value_when_beta_is_1(case):
+    _, K, V, log_alpha, beta, S, *_ = case.one_head()
+    K = K / np.linalg.norm(K, axis=1, keepdims=True)
+    assert_matches(reference.recurrent(K, K, V, log_alpha, np.ones_like(beta), S)[0], V, scale=1)
+
+
 @pytest.mark.claim("gated_delta_rule.wy")
 @given(cases)
 def test_the_factors_multiply_to_the_wy_form_and_one_solve_gives_w(case):
@@ -23,6 +31,14 @@ def test_the_factors_multiply_to_the_wy_form_and_one_solve_gives_w(case):
     W = reference.wy(K, beta)
     assert_matches(identity - K.T @ W, product, scale=1)
     assert_matches(reference.inverse_by_substitution(np.tril(beta[:, None] * K @ K.T, -1)) @ (beta[:, None] * K), W)
+
+
+@pytest.mark.claim("gated_delta_rule.wy")
+@given(cases)
+def test_the_papers_two_solves_add_up_to_the_corrected_values(case):
+    _, K, V, log_alpha, beta, S, *_ = case.one_head()
+    (D, X, _), (gamma, _, _) = reference.corrected_values(K, V, log_alpha, beta, S), reference.decays(log_alpha)
+    assert_matches(X @ (beta[:, None] * V) - gamma * reference.wy(K, beta) @ S, D, scale=1)
 
 
 @pytest.mark.claim("gated_delta_rule.triangular_solve")

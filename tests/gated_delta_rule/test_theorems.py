@@ -23,4 +23,6 @@ def test_the_chunkwise_reference_gives_the_proved_loop(case, C):
 @given(cases, st.integers(1, 4))
 def test_its_gradients_are_the_proved_derivatives(case, C):
     expected = proved.derivatives(proved.in_floats, delta=True)(*case.one_head())
-    assert_matches(tuple(reference.chunkwise_backward(*case.one_head(), C)), expected, scale=1)
+    found = reference.chunkwise_backward(*case.one_head(), C)
+    assert_matches(tuple(found), expected, scale=1)
+    assert_matches(found.dS, proved.walk_back(case.one_head(), C, delta=True), scale=1)

@@ -5,9 +5,10 @@ from functools import partial
 from paper2kernel.proof import evaluate
 from paper2kernel.workspace.derivations.gated_delta_rule import forms as delta_forms
 from paper2kernel.workspace.derivations.gated_delta_rule import gradients as delta_gradients
-from paper2kernel.workspace.derivations.linear_attention import forms, gradients
+from paper2kernel.workspace.derivations.gated_delta_rule import walk as delta_walk
+from paper2kernel.workspace.derivations.linear_attention import forms, gradients, walk
 from paper2kernel.workspace.derivations.linear_attention.backpropagation import dfinal, dO
-from paper2kernel.workspace.derivations.linear_attention.decays import K, Q, T, V, a, c, d_k, d_v, f, i, initial
+from paper2kernel.workspace.derivations.linear_attention.decays import K, Q, T, V, a, b, c, d_k, d_v, f, i, initial
 
 
 def in_floats(values):
@@ -38,3 +39,10 @@ def derivatives(evaluator, *, delta):
     results = [(proved.dQ[i, f], i, f), (proved.dK[i, f], i, f), (proved.dV[i, c], i, c), (proved.da[i], i)]
     results += [(delta_gradients.dbeta[i], i)] * delta + [(proved.dS[0, f, c], f, c)]
     return partial(_one_head, results, (*_inputs(delta), dO, dfinal), evaluator)
+
+
+def walk_back(arrays, C, *, delta):
+    """Where the proved walk back over chunks of C tokens ends: at the initial state's gradient."""
+    edges = [*range(0, len(arrays[0]), C), len(arrays[0])]
+    results = [((delta_walk if delta else walk).carried[0, f, c], f, c)]
+    return _one_head(results, (*_inputs(delta), dO, dfinal, b, walk.N), in_floats, *arrays, edges, len(edges) - 1)[0]

@@ -41,7 +41,8 @@ EXERCISES = [
         Proof(),
         hints=[
             "Put in the definitions, `by=[after, old]`. Then `v[c] - old[c]` can leave the sum, and `length` remains.",
-            "The hypothesis is an equation, so you can rewrite with it: `by=Eq(length, 1)`.",
+            "The hypothesis rewrites only a sum that is written as `length` is. So first take a step to "
+            "`old[c] + length * (v[c] - old[c])`, and then conclude with `by=Eq(length, 1)`.",
         ],
         mistakes=[
             Mistake(

@@ -11,7 +11,7 @@ from ...impl.linear_attention.reference import recurrent
 
 
 def log_decays(draw: Callable[..., np.ndarray], T: int, strength: float = 0.25, reset: bool = False) -> Inputs:
-    log_alpha = -strength * abs(draw(T))
+    log_alpha = 0 - strength * abs(draw(T))  # so that a report shows 0, and not -0
     if reset:
         log_alpha[T // 2] = -np.inf
     return {"log_alpha": log_alpha}
@@ -62,7 +62,8 @@ EXERCISES = [
         ),
         hints=[
             "Column j needs the running sum of log α over the rows after j. Put 0 in the other rows first.",
-            "`np.where(i > j, log_alpha[:, None], 0.0)` does that, and `np.cumsum(..., axis=0)` adds down each column.",
+            "A nan comes from −inf minus −inf, or from 0 times −inf. So subtract no sums, and mask with `np.where`.",
+            "`np.where(i > j, log_alpha[:, None], 0.0)` keeps the rows, and `np.cumsum(..., axis=0)` adds down them.",
         ],
         mistakes=[
             Mistake("Counting token j's own decay.", "np.where(i > j,", "np.where(i >= j,"),

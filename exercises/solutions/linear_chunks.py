@@ -1,7 +1,8 @@
 """Linear attention, a chunk at a time.
 
-The recurrence is S = α S + kᵀ v and then o = q S, from S = 0. Write the function that takes a whole chunk with matrix
-products. The three kinds of decay are given.
+The recurrence is S = α S + kᵀ v and then o = q S, from S = 0. Finish `absorb`, which takes a whole chunk with matrix
+products. The three kinds of decay are given. They are mild here, so differences of one running sum will do. The grader
+checks the outputs and the state after each chunk, which it calls a block.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,8 @@
 """The delta rule overwrites.
 
 S is the state, and `after` is the state once the value v has been written under the key k, with β = 1. Prove that if
-the key has length 1, then it reads back exactly v, whatever the state held before.
+the key has length 1, then it reads back exactly v, whatever the state held before. In the checker's messages, `after`
+is called S' and `old` is called u.
 """
 
 from paper2kernel.proof import Array, Eq, Proof, Size, Sum, define, indices, theorem

@@ -69,7 +69,7 @@ _lacks = Eq(V[t] - K[t] @ S[t + 1], (1 - beta[t] * (K[t] @ K[t].T)) * (V[t] - K[
 
 @theorem("gated_delta_rule.overwriting", _lacks, given=[t >= 0])
 def what_is_lacking(proof: Proof) -> None:
-    """A step multiplies what its key lacks by 1 − β times the key's squared length."""
+    """A step makes up a share of what its key lacks: β times the key's squared length."""
     proof.conclude("The key reads its own write, times its dot product with itself.", by=[S, decayed])
 
 

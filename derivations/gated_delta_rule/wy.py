@@ -1,4 +1,4 @@
-"""The WY form of a product of the delta rule's factors, with no decay."""
+"""The WY form of a product of the delta rule's factors, and what the decays do to its W."""
 
 from paper2kernel.proof import (
     Axis,
@@ -77,7 +77,7 @@ _scaled = diag(since_start) @ W
 _gated = Eq(_scaled + faded @ _scaled, diag(beta) @ diag(since_start) @ K)
 
 
-@theorem("gated_delta_rule.wy", _gated, given=_gated.ranges)
+@theorem("gated_delta_rule.triangular_solve", _gated, given=_gated.ranges)
 def wy_with_decays(proof: Proof) -> None:
     """Scaled by the decays since the start, the same W solves the system that has decays."""
     by = [faded, A, split(i), Gamma, since_start, decide, decide]

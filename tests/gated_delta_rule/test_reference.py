@@ -33,7 +33,7 @@ def test_the_factors_multiply_to_the_wy_form_and_one_solve_gives_w(case):
     assert_matches(reference.inverse_by_substitution(np.tril(beta[:, None] * K @ K.T, -1)) @ (beta[:, None] * K), W)
 
 
-@pytest.mark.claim("gated_delta_rule.wy")
+@pytest.mark.claim("gated_delta_rule.triangular_solve")
 @given(cases)
 def test_the_papers_two_solves_add_up_to_the_corrected_values(case):
     _, K, V, log_alpha, beta, S, *_ = case.one_head()

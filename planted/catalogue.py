@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Look:
-    """The exact cases of a softmax function or an attention kernel, narrowed to those with these fields."""
+    """The exact cases of a softmax function, or of attention's or a recurrence's kernels, narrowed to those with these fields."""
 
     family: str
     name: str
@@ -24,6 +24,10 @@ def attention(kernel: str = "portable", pool: str = "EXACT", **fields: Any) -> L
 
 def backward(**fields: Any) -> Look:
     return attention(gradients=True, **fields)
+
+
+def recurrence(kernels: str = "forward", *, delta: bool = False, **fields: Any) -> Look:
+    return Look("linear_attention", kernels, {"delta": delta, **fields})
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ TILES, SCORES, PROBLEM = "attention/matrices.py", "attention/scores.py", "attent
 FORWARD, BACKWARD = "flash_attention/forward.py", "flash_attention/backward.py"
 ALGORITHM_1, CHUNKED = "flash_attention/printed.py", "memory_efficient_attention/chunked.py"
 VISITS, OF_SINKS, DECODING = "attention/visits.py", "flash_attention/gradients.py", "flash_decoding/kernel.py"
+CHUNKS, WALK, WALK_BACK = "recurrence/chunks.py", "recurrence/forward.py", "recurrence/backward.py"
+OF_CHUNKS, STEPS, LAYOUT = "recurrence/gradients.py", "recurrence/steps.py", "recurrence/layout.py"
 
 # fmt: off
 BUGS = {
@@ -165,6 +171,39 @@ BUGS = {
             "whole & (kind == FULL)", "whole", attention(pool="TILE_LISTS")),
         Bug("Heads with different masks share one list of tiles", VISITS,
             "H = max(x.shape[1] for x in masks)", "H = 1", attention(pool="TILE_LISTS")),
+    ],
+    "The recurrences": [
+        Bug("A token's own decay fades what it writes", CHUNKS,
+            "tl.where(i > j, log_alpha[:, None], 0.0)", "tl.where(i >= j, log_alpha[:, None], 0.0)", recurrence()),
+        Bug("A query does not see its own token", CHUNKS,
+            "matmul(q, k.T) * Gamma", "matmul(q, k.T) * tl.where(i > j, Gamma, 0.0)", recurrence()),
+        Bug("The decays are a ratio of two running products", CHUNKS,
+            "tl.exp(tl.cumsum(tl.where(i > j, log_alpha[:, None], 0.0), axis=0))",
+            "tl.exp(tl.cumsum(log_alpha, 0))[:, None] * tl.exp(-tl.cumsum(log_alpha, 0))[None, :]", recurrence()),
+        Bug("The state does not decay from chunk to chunk", WALK,
+            "k, gamma_C * sT)", "k, sT)", recurrence()),
+        Bug("The walk drops a short last chunk", WALK,
+            "tl.range(tl.cdiv(sizes.T, C),", "tl.range(sizes.T // C,", recurrence()),
+        Bug("Value heads take turns at the key heads", LAYOUT,
+            "h // sizes.group", "h % (sizes.heads // sizes.group)", recurrence(key_heads=2)),
+        Bug("A key's lookups within the chunk do not decay", CHUNKS,
+            "matmul(k, k.T) * Gamma", "matmul(k, k.T)", recurrence(delta=True)),
+        Bug("β scales the rows of the inverse, not its columns", CHUNKS,
+            "X * beta[None, :]", "X * beta[:, None]", recurrence(delta=True)),
+        Bug("The inverse stops a round early", "gated_delta_rule/inverse.py",
+            "C.value.bit_length() - 1", "C.value.bit_length() - 2", recurrence(delta=True, C=4)),
+        Bug("Decoding looks up the state without its key's β", STEPS,
+            "t) * (d - tl.sum(k.T * S, axis=0, keep_dims=True))", "t) * d - tl.sum(k.T * S, axis=0, keep_dims=True)",
+            recurrence("decoding", delta=True)),
+        Bug("The walk back goes forward", WALK_BACK,
+            "n = count - 1 - done", "n = done", recurrence("backward")),
+        Bug("The walk back takes the inverse untransposed", WALK_BACK,
+            "tl.load(square(chunks.X, slot, C))", "tl.load(square(chunks.X, slot, C)).T",
+            recurrence("backward", delta=True)),
+        Bug("dK lacks the key's role as the one that is read", OF_CHUNKS,
+            "G += G.T", "pass", recurrence("backward", delta=True)),
+        Bug("The decay's gradient lacks the path from state to state", OF_CHUNKS,
+            "slot + C - 1) * overlap", "slot + C - 1) * 0.0", recurrence("backward")),
     ],
     "Right over the reals": [
         Bug("fp32 products are rounded to TF32", TILES,

@@ -19,6 +19,7 @@ from paper2kernel import workspace
 from .catalogue import BY_NAME, Bug, Look
 
 _IMPL, _TESTS = f"{workspace.__name__}.impl", f"{workspace.__name__}.tests"
+_SEVERAL_TILES = {"online_softmax": ("V", 13), "flash_attention": ("S", 9), "linear_attention": ("T", 3)}
 
 
 class _Edited(SourceFileLoader):
@@ -84,11 +85,14 @@ def cases_of(look: Look) -> list[Any]:
     module = importlib.import_module(f"{_TESTS}.{look.family}.exact_cases")
     if look.family == "online_softmax":
         pool = module.exact_cases(look.name)
+    elif look.family == "linear_attention":
+        pool = module.exact_cases(look.name, delta=look.fields["delta"])
     else:
         pool = module.cases(getattr(module, look.pool), look.name, look.fields["gradients"])
     cases = [case for case in pool if all(getattr(case, name) == value for name, value in look.fields.items())]
     assert cases, f"no exact case is like {look}"
-    return sorted(cases, key=lambda case: case.V < 13 if hasattr(case, "V") else case.S < 9)  # several tiles first
+    size, many = _SEVERAL_TILES[look.family]
+    return sorted(cases, key=lambda case: getattr(case, size) < many)  # several tiles first
 
 
 def first_failure(cases: Any) -> tuple[Any, Any]:

@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from torch.nn.functional import logsigmoid, normalize
 
 from paper2kernel.simulator import OutOfBounds, Scalar, simulate
 from paper2kernel.testing import nan_filled_buffers
@@ -20,13 +21,16 @@ from .catalogue import BY_NAME, Bug
 from .page import RECORD, read_record
 from .planting import cases_of, fails_its_test, first_failure, planted, smallest_failure
 
+TIDY: dict[str, dict[str, Any]] = {
+    "online_softmax": {"V": 16, "rows": 2, "masked": 0},
+    "flash_attention": {"L": 8, "S": 8, "d": 16, "dv": 16, "chunks": (4, 4)},
+    "linear_attention": {"T": 8, "K": 4, "V": 4, "batch": 1},
+}
 
-def tidy_outputs(case: Any) -> list[torch.Tensor]:
+
+def tidy_outputs(family: str, case: Any) -> list[torch.Tensor]:
     """The case's options on the usual first test: whole tiles, equal lengths, and contiguous normal inputs."""
-    if hasattr(case, "V"):
-        case = replace(case, V=16, rows=2, masked=0)
-    else:
-        case = replace(case, L=8, S=8, d=16, dv=16, chunks=(4, 4))
+    case = replace(case, **TIDY[family])
     generator = torch.Generator().manual_seed(0)
     inputs = [
         torch.randn(x.shape, generator=generator).to(x.dtype)
@@ -36,8 +40,13 @@ def tidy_outputs(case: Any) -> list[torch.Tensor]:
         else x
         for x in case.inputs()
     ]
+    if family == "linear_attention":  # keys of length 1; decays and any β between 0 and 1
+        inputs[2], inputs[4] = normalize(inputs[2], dim=3), logsigmoid(inputs[4])
+        inputs[5] = inputs[5].sigmoid() if case.delta else inputs[5]
     with simulate(), nan_filled_buffers():
         outputs = case.launcher(*inputs)
+    if isinstance(outputs, tuple):
+        return list(outputs)
     return [x for x in outputs.values() if x is not None] if isinstance(outputs, dict) else [outputs]
 
 
@@ -57,10 +66,10 @@ def survey(bug: Bug) -> dict[str, Any]:
             entry |= smallest_failure(bug) if caught else {}
         position = cases.index(case) if case else 0
         try:
-            actual = tidy_outputs(cases[position])
+            actual = tidy_outputs(bug.look.family, cases[position])
         except OutOfBounds:
             actual = None
-    expected = tidy_outputs(cases_of(bug.look)[position])
+    expected = tidy_outputs(bug.look.family, cases_of(bug.look)[position])
     close = actual and all(torch.allclose(a, b, rtol=1e-2, atol=1e-2) for a, b in zip(actual, expected, strict=True))
     return entry | {"allclose": "misses" if close else "catches"}
 

@@ -43,8 +43,8 @@ def gradients_kernel(
 ) -> None:
     """One program for each chunk of each head.
 
-    The loops over the values have one stage. Their tiles go into products and into sums too, and if such a tile is
-    fetched ahead on Hopper, Triton refills its buffer while a product still reads it (`Compiled.early_refills`).
+    The loops over the values have one stage. Their tiles go into running products, and into plain sums too. If such a
+    tile is fetched ahead on Hopper, Triton refills its buffer while a product still reads it (`early_refills`).
     """
     b, h, n = locate(sizes, tl.cdiv(sizes.T, C))
     slot, start, tokens = first_slot(sizes, b, h, n, C), n * C, n * C + tl.arange(0, C)

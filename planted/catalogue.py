@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Look:
-    """The exact cases of a softmax function, or of attention's or a recurrence's kernels, narrowed to those with these fields."""
+    """The exact cases of one function or set of kernels in a paper's tests, narrowed to those with these fields."""
 
     family: str
     name: str

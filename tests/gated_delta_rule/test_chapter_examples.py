@@ -92,3 +92,14 @@ def test_the_gradients_of_a_chunk():
     backward.says("add up to #", sum(parts.values())[1])
     backward.says("add up to #", whole.dK[1])
     backward.says("it is # - # = #", R[1], -F[1, 0] * k[1] @ k[0], whole.dbeta[1])
+
+
+def test_the_ways_to_invert():
+    kernel, A = Page("gated_delta_rule/kernel"), reference.strict(K @ K.T)
+    X = reference.inverse_by_doubling(A)
+    kernel.says(r"# \times # = #, and A^3 = #", A[1, 0], A[2, 1], (A @ A).sum(), np.abs(A @ A @ A).sum())
+    kernel.says("the corner of X is # + # = #", -A[2, 0], (A @ A)[2, 0], X[2, 0])
+    kernel.says("A_{21} X_1 = #", A[2, :2] @ X[:2, :2])
+    repeated = np.tri(64, k=-1)
+    largest = max(np.linalg.matrix_power(repeated, p).max() for p in range(64))
+    kernel.says("counts are above 10^{#}", np.floor(np.log10(largest)))

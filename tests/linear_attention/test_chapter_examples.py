@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 from paper2kernel.workspace.impl.linear_attention import reference
 from paper2kernel.workspace.tests.linear_attention.pages import Page, matrix
@@ -123,3 +124,14 @@ def test_the_shortcut_for_the_decays_is_ruined_by_strong_ones(log_decay, ruined)
     terms = (q * exact.dQ.astype(np.float32) - k * exact.dK.astype(np.float32)).sum(axis=1)
     error = abs(np.cumsum(terms[::-1])[::-1] - exact.dlog_alpha).max() / abs(exact.dlog_alpha).max()
     assert error > 1e3 if ruined else error < 1e-5
+
+
+def test_the_kernels_examples():
+    kernel, log_alpha = Page("linear_attention/kernel"), np.array([-1.0, -2, -3])
+    *_, Gamma = reference.decays(log_alpha)
+    kernel.says("For the log decays #", log_alpha)
+    kernel.says("its running sums are #", np.log(Gamma[:, 0]))
+    rounded = float(torch.tensor(1.003).bfloat16())
+    Page("linear_attention/backward").says(
+        "is 1.003, the first takes #, the nearest bfloat16 number, and the second takes #", rounded, 1.003 - rounded
+    )

@@ -32,7 +32,7 @@ def tidy_outputs(family: str, case: Any) -> list[torch.Tensor]:
     """The case's options on the usual first test: whole tiles, equal lengths, and contiguous normal inputs."""
     case = replace(case, **TIDY[family])
     generator = torch.Generator().manual_seed(0)
-    inputs = [
+    inputs: list[Any] = [
         torch.randn(x.shape, generator=generator).to(x.dtype)
         if torch.is_tensor(x)
         else 0.25

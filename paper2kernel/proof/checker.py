@@ -6,15 +6,18 @@ from functools import partial, reduce
 from pathlib import Path
 
 from .core import rules
-from .core.limits import TooLarge, room
 from .core.rules import Sequent
 from .core.solver import entails
 from .core.terms import Context, ProofError, Symbol, Term, assign, require
 from .declarations import theorems_among
 from .differences import Gap
+from .errors import TooLarge
+from .hints import hints
 from .induction import Induction
 from .justification import chained, discharged, justify
+from .limits import room
 from .passes import unshown, without_value
+from .persistence import justify_persistently, persisting
 from .script import Block, Proof, Step
 from .search import Counterexample, Draw, try_out
 
@@ -62,12 +65,20 @@ class Checker:
         scope = _Scope(given, given)
         sequent = self.proof(proof, scope, "")
         require(sequent.claim == statement, "{}: the proof shows {}, not {}", self.name, sequent.claim, statement)
-        certify = partial(rules.certify, given, statement, sequent, list(scope.facts.values()))
         loops = statement.loops.union(*(hypothesis.loops for hypothesis in given))
+        facts: list[Sequent] = []
+
+        def meaningful(more: list[Sequent]) -> Sequent:
+            facts[:] = [*scope.facts.values(), *map(scope.grounded, more)]
+            return rules.certify(given, statement, sequent, facts, loops)
+
         try:
-            certify(loops)
+            persisting(scope.context, meaningful)
         except ProofError as error:
-            raise ProofError(f"{self.name}: the statement may have no meaning: {error}") from None
+            raise ProofError(
+                f"{self.name}: the statement may have no meaning: {error}{hints(error, statement)}"
+            ) from None
+        certify = partial(rules.certify, given, statement, sequent, facts)
         self.granted = unshown(loops, certify)
         for loop, obstacle in self.granted.items():
             if found := without_value(given, statement, obstacle):
@@ -117,10 +128,13 @@ class Checker:
         except _Reported:
             raise
         except ProofError as error:
-            sides = error.explained() if isinstance(error, Gap) else ""
             if found := self.counterexample(scope, step.claim, per_scale=8):
-                raise failure(f"is {found}" + (f"\n  {error}" if found.undefined else sides)) from None
-            raise failure(f"is not justified, though no counterexample was found: {error}{sides}{scope.hint}") from None
+                why = f"\n  {error}{hints(error, step.claim)}" if found.undefined else _sides(error)
+                raise failure(f"is {found}{why}") from None
+            with suppress(ProofError):
+                return justify_persistently(scope.context, step.claim, step.by)
+            why = f"{error}{_sides(error)}{hints(error, step.claim, step.by)}{scope.hint}"
+            raise failure(f"is not justified, though no counterexample was found: {why}") from None
 
     def block(self, block: Block, scope: _Scope) -> Sequent:
         context, claim = scope.context, block.claim
@@ -153,6 +167,10 @@ class Checker:
             return discharged(result, context)
         except ProofError as error:
             raise ProofError(f"{self.name}: the induction does not cover every case: {error}") from None
+
+
+def _sides(error: ProofError) -> str:
+    return error.explained() if isinstance(error, Gap) else ""
 
 
 def _follows(context: Context, proposition: Term) -> bool:

@@ -8,16 +8,20 @@ from functools import cache
 from .core.terms import INTEGER_DOMAINS, REAL_DOMAINS, Interval, ProofError
 
 _NAMED = {"nonnegative": "[0, inf)", "nonpositive": "(-inf, 0]", "negative": "(-inf, 0)"}
-_WRITTEN = re.compile(r"([(\[])\s*([-\d./]+|-inf)\s*,\s*([-\d./]+|inf)\s*([)\]])")
+_NUMBER = r"[-\d./]+(?:e-?\d{1,3})?"
+_WRITTEN = re.compile(rf"([(\[])\s*({_NUMBER}|-inf)\s*,\s*({_NUMBER}|\+?inf)\s*([)\]])")
 
 
 def domain_of(name: str) -> str | Interval:
     """A domain by its name, or an interval as mathematics writes it: "(0, 1]", say."""
     if name in INTEGER_DOMAINS + REAL_DOMAINS:
         return name
-    if written := _WRITTEN.fullmatch(_NAMED.get(re.sub("^no[nt][ -]", "non", str(name)), str(name))):
+    spelled = re.sub("oo|∞", "inf", re.sub("^no[nt][ -]", "non", str(name)))
+    if written := _WRITTEN.fullmatch(_NAMED.get(spelled, spelled)):
         with suppress(ValueError, ZeroDivisionError):
             low, high = (None if "inf" in end else Fraction(end) for end in written.group(2, 3))
+            if low is high is None:
+                return "real"
             ends = ("(" if low is None else written[1]) + (")" if high is None else written[4])
             return Interval(low, high, ends)
     known = ", ".join(map(repr, (*REAL_DOMAINS, *_NAMED, "integer", "size")))
@@ -43,7 +47,7 @@ def interval_latex(interval: Interval) -> str:
     """The statement that # lies in it."""
     low, high, left, right = interval.low, interval.high, interval.ends[0], interval.ends[1]
     if high is None:
-        return r"# \in \mathbb{R}" if low is None else rf"# \ge {low}" if left == "[" else f"# > {low}"
+        return rf"# \ge {low}" if left == "[" else f"# > {low}"
     if low is None:
         return rf"# \le {high}" if right == "]" else f"# < {high}"
     return rf"# \in {left}{low}, {high}{right}"

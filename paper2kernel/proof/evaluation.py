@@ -8,14 +8,14 @@ import math
 import operator
 from collections.abc import Mapping
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import mpmath
 
-from .core.functions import FUNCTIONS
-from .core.limits import at_most, once, room
-from .core.terms import INTEGER_DOMAINS, Operand, Symbol, Term, apply, lift
+from .core.functions import PRIMITIVES
+from .core.terms import INTEGER_DOMAINS, Operand, Symbol, Term, apply, lift, once
+from .limits import at_most, room
 
 _mp = mpmath.mp.clone()
 _mp.dps = 60
@@ -74,6 +74,13 @@ class Arithmetic:
 
     def cos(self, a: Any) -> Any:
         return _mp.cos(_angle(a))
+
+    def function(self, name: str, a: Any) -> Any:
+        """A function that has no method of its own here is mpmath's of that name."""
+        value = getattr(_mp, name)(a)
+        if value.imag or not _mp.isfinite(value):
+            raise Undefined(f"it takes the {name} of a number that has none")
+        return value
 
     def max(self, a: Any, b: Any) -> Any:
         return max(a, b)
@@ -174,8 +181,8 @@ class Evaluator:
         values = [self.value(arg, indices, bound) for arg in args]
         if op == "max":
             return self.greatest(values)
-        if op in FUNCTIONS:
-            return getattr(self.arithmetic, op)(self.real(values[0]))
+        if op in PRIMITIVES:
+            return getattr(self.arithmetic, op, partial(self.arithmetic.function, op))(self.real(values[0]))
         if op == "floordiv" and values[1] <= 0:
             raise Undefined("it divides into parts that are not positive")
         try:

@@ -16,7 +16,7 @@ from typing import Any
 
 import mpmath
 
-from .core.functions import FUNCTIONS
+from .core.functions import PRIMITIVES
 from .evaluation import EXPONENT_BITS, Arithmetic, Undefined
 
 _BITS = 20_000  # of a fraction, beyond which only its interval is kept
@@ -150,6 +150,25 @@ class Exact(Arithmetic):
             raise TooClose
         return self.result(getattr(self.iv, name)(a.bounds()), name, a)
 
+    def function(self, name: str, a: Number) -> Number:
+        if not a.finite or not abs(a.bounds()) < 2**EXPONENT_BITS:
+            raise TooClose
+        if isinstance(a.exact, Fraction):
+            super().function(name, super().number(a.exact))  # it may have no value
+        value = self.result(self.enclosed(name, a.bounds(), 0), name, a)
+        return value.moving(a.slope and self.result(self.enclosed(name, a.bounds(), 1), f"{name}'", a) * a.slope)
+
+    def enclosed(self, name: str, interval: Any, order: int) -> Any:
+        """A function or its derivative at both ends, in twice the digits, with a margin for any bend between them."""
+        mp = mpmath.mp.clone()
+        mp.prec = 2 * self.iv.prec
+        ends = [mp.mpf(end) for end in interval._mpi_]
+        values = [mp.diff(getattr(mp, name), end, order) for end in ends]
+        if any(value.imag or not mp.isfinite(value) for value in values):
+            raise TooClose
+        margin = ends[1] - ends[0] + mp.ldexp(1 + abs(values[0]), -self.iv.prec)
+        return self.iv.mpf([min(values) - margin, max(values) + margin])
+
     def max(self, a: Number, b: Number) -> Number:
         order = self.order(a, b) or self.order(a.slope or self.zero, b.slope or self.zero)
         return a if order > 0 or (order == 0 and a.slope) else b
@@ -193,7 +212,9 @@ def _cancels(number: Number) -> bool:
         if isinstance(part.exact, Fraction):
             return sympy.Rational(part.exact.numerator, part.exact.denominator)
         name, *operands = part.recipe
-        return getattr(sympy if name in FUNCTIONS else operator, name)(*map(expression, operands))
+        if name.endswith("'"):
+            return getattr(sympy, name[:-1])(*map(expression, operands), evaluate=False).fdiff()
+        return getattr(sympy if name in PRIMITIVES else operator, name)(*map(expression, operands))
 
     numerator = expression(number).as_numer_denom()[0]
     return _terms(numerator) <= _TERMS and bool(sympy.expand(numerator) == 0)

@@ -1,94 +1,41 @@
-"""The functions of one number, in one table. The core has five of them, and the others are written in those."""
+"""The rows of the core's table of functions, as an author calls them and as they are found again in a term."""
 
 import operator
 from collections.abc import Callable
 from functools import cache, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
-from .core.limits import DEPTH, at_most
+from .core.functions import FUNCTIONS, Shorthand
 from .core.terms import Operand, Term, apply, lift
+from .limits import DEPTH, at_most
 from .matrices.terms import HOLES, MatrixTerm, entrywise, mapped
 from .spelling import SpelledTerm
 
 
-class Function(NamedTuple):
-    build: Callable[[Operand], Any]
-    latex: str  # #0 is the argument
-    numpy: str | None  # its name there. Without one, `verify` computes it from its parts
+def _builder(name: str) -> Callable[..., Any]:
+    row = FUNCTIONS[name]
+
+    def build(a: Operand) -> Term:
+        return row.written(lift(a)) if isinstance(row, Shorthand) else apply(name, a)
+
+    build.__name__ = build.__qualname__ = name
+    build.__doc__ = f"${row.latex.replace('#0', 'a')}$, of a number or of each entry of a matrix."
+    return entrywise(build)
 
 
-FUNCTIONS: dict[str, Function] = {}
-"""By their names in Python."""
+def numpy_name(name: str) -> str:
+    """What numpy calls a function of the table, if it has it."""
+    return {"Abs": "absolute"}.get(name, name)
 
 
-def _function(latex: str, numpy: str | None) -> Callable[[Callable[[Operand], Term]], Callable[..., Any]]:
-    def enter(build: Callable[[Operand], Term]) -> Callable[..., Any]:
-        FUNCTIONS[build.__name__] = Function(entrywise(build), latex, numpy)
-        if numpy:  # np.exp(term) calls term.exp()
-            setattr(SpelledTerm, numpy, entrywise(build))
-        return FUNCTIONS[build.__name__].build
+BUILDERS = {name: _builder(name) for name in FUNCTIONS}
+for _name, _build in BUILDERS.items():  # np.exp(term) calls term.exp()
+    setattr(SpelledTerm, numpy_name(_name), _build)
 
-    return enter
-
-
-@_function("e^{#0}", "exp")
-def exp(a: Operand) -> Term:
-    """e to the power a."""
-    return apply("exp", a)
-
-
-@_function(r"\log #0", "log")
-def log(a: Operand) -> Term:
-    """The natural logarithm."""
-    return apply("log", a)
-
-
-@_function(r"\sqrt{#0}", "sqrt")
-def sqrt(a: Operand) -> Term:
-    """The square root of a number that is not negative."""
-    return apply("sqrt", a)
-
-
-@_function(r"\sin\left(#0\right)", "sin")
-def sin(a: Operand) -> Term:
-    """The sine."""
-    return apply("sin", a)
-
-
-@_function(r"\cos\left(#0\right)", "cos")
-def cos(a: Operand) -> Term:
-    """The cosine."""
-    return apply("cos", a)
-
-
-@_function("2^{#0}", "exp2")
-def exp2(a: Operand) -> Term:
-    """2 to the power a."""
-    return exp(log(2) * a)
-
-
-@_function(r"\log_{2} #0", "log2")
-def log2(a: Operand) -> Term:
-    """The logarithm to base 2."""
-    return log(a) / log(2)
-
-
-@_function(r"\mathrm{sigmoid}\left(#0\right)", None)
-def sigmoid(a: Operand) -> Term:
-    """1 / (1 + e^-a)."""
-    return 1 / (1 + exp(-lift(a)))
-
-
-@_function(r"\tanh\left(#0\right)", "tanh")
-def tanh(a: Operand) -> Term:
-    """The hyperbolic tangent."""
-    return 1 - 2 / (1 + exp(2 * lift(a)))
-
-
-@_function(r"\left|#0\right|", "absolute")
-def Abs(a: Operand) -> Term:
-    """The absolute value."""
-    return apply("max", a, -lift(a))
+# For editors and type checkers. `paper2kernel.proof` exports every row, named here or not.
+exp, log, exp2, log2 = BUILDERS["exp"], BUILDERS["log"], BUILDERS["exp2"], BUILDERS["log2"]
+sqrt, sin, cos = BUILDERS["sqrt"], BUILDERS["sin"], BUILDERS["cos"]
+sigmoid, tanh, Abs = BUILDERS["sigmoid"], BUILDERS["tanh"], BUILDERS["Abs"]
 
 
 def power(base: Operand, exponent: Operand) -> Any:
@@ -117,7 +64,7 @@ def recognised(term: Term) -> tuple[str, Term] | None:
 @cache
 def _templates() -> dict[str, list[tuple[str, Term]]]:
     """By their outermost operation, and the largest first: 2^a is an exponential too."""
-    templates = [(name, function.build(HOLES[0][()])) for name, function in FUNCTIONS.items()]
+    templates = [(name, build(HOLES[0][()])) for name, build in BUILDERS.items()]
     templates.sort(key=lambda pair: -pair[1].size)
     return {term.op: [pair for pair in templates if pair[1].op == term.op] for _, term in templates}
 

@@ -1,17 +1,17 @@
 """Turning one step and its `by` into calls to the core's rules. Nothing here is trusted."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 
 from .core import rules
-from .core.limits import TooLarge
 from .core.rules import Sequent
-from .core.solver import Unproved, entails
+from .core.solver import entails
 from .core.terms import COMPARISONS, Context, ProofError, Symbol, Term, apply, fresh
 from .declarations import Instance, Theorem
 from .differences import Gap
+from .errors import TooLarge, Unproved
 from .matching import match
 from .script import Ground, Rule
 from .sharing import by_letters
@@ -77,20 +77,31 @@ def chained(*links: Sequent) -> Sequent:
     return reduce(rules.cut, links, instance)
 
 
-def justify(context: Context, goal: Term, by: Sequence[Ground], before_solver: Callable[[], None]) -> Sequent:
-    """Prove the goal from the context. `before_solver` may raise, to save a slow search for a proof of a falsehood."""
+def justify(
+    context: Context,
+    goal: Term,
+    by: Sequence[Ground],
+    before_solver: Callable[[], None],
+    excused: Set[int] = frozenset(),
+) -> Sequent:
+    """Prove the goal from the context. `before_solver` may raise, to save a slow search for a proof of a falsehood.
+
+    Each of `by` must be of use, but for those at the positions that are `excused`.
+    """
     if goal.size > 1000:
         before_solver()
 
     def attempt(general: Mapping[Term, Term]) -> Sequent:
         grounds = [general[ground] if isinstance(ground, Term) else ground for ground in by]
-        return _justify(tuple(general[known] for known in context), general[goal], grounds, lambda: None)
+        return _justify(tuple(general[known] for known in context), general[goal], grounds, lambda: None, excused)
 
     found = by_letters((*context, *(ground for ground in by if isinstance(ground, Term))), goal, attempt)
-    return discharged(found, context) if found else _justify(context, goal, by, before_solver)
+    return discharged(found, context) if found else _justify(context, goal, by, before_solver, excused)
 
 
-def _justify(context: Context, goal: Term, by: Sequence[Ground], before_solver: Callable[[], None]) -> Sequent:
+def _justify(
+    context: Context, goal: Term, by: Sequence[Ground], before_solver: Callable[[], None], excused: Set[int]
+) -> Sequent:
     stated = []
     for ground in by:
         if isinstance(ground, Term) and ground.sort == "p" and ground not in context:
@@ -102,6 +113,7 @@ def _justify(context: Context, goal: Term, by: Sequence[Ground], before_solver: 
     except ProofError:
         justification.complain(only_if_blocked=True)
         raise
+    justification.used |= excused
     justification.complain()
     return reduce(rules.cut, reversed(stated), result)
 
@@ -130,7 +142,7 @@ class _Justification:
         for n, ground in enumerate(self.by):
             name = ground.name if isinstance(ground, Symbol) else str(ground)
             if n not in self.used and n in self.obstacles:
-                raise ProofError(f"{name} does not apply: {self.obstacles[n]}") from None
+                raise ProofError(f"{name} does not apply: {self.obstacles[n]}") from self.obstacles[n]
             if n not in self.used and not only_if_blocked:
                 raise ProofError(f"{name} matches nothing on either side")
 
@@ -194,7 +206,7 @@ class _Justification:
                 if failures:
                     self.before_solver()
             except ProofError as refuted:
-                raise type(refuted)(f"{refuted}{Gap(refuted, context, rewritten).explained()}") from None
+                raise type(refuted)(f"{refuted}{Gap(refuted, context, rewritten, goal).explained()}") from None
             for left, right in pairs:
                 gap = goal.rebuilt([left.claim.args[1], right.claim.args[1]])
                 try:
@@ -206,7 +218,7 @@ class _Justification:
         telling = (e for e in failures if isinstance(e, TooLarge) or (isinstance(e, Unproved) and e.purpose))
         if (blocked := next(telling, None)) is None and (whole := self.by_laws(context, lefts[0], rights[0], goal)):
             return whole
-        raise blocked or Gap(failures[0], context, rewritten)
+        raise blocked or Gap(failures[0], context, rewritten, goal)
 
     def by_laws(self, context: Context, left: Sequent, right: Sequent, goal: Term) -> Sequent | None:
         """The last resort: take apart the log of each product and quotient."""

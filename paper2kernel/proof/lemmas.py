@@ -191,6 +191,14 @@ def constant_product(proof: Proof) -> None:
     step.conclude("Take off the last factor.", by=[split(n), step.hypothesis])
 
 
+@theorem("", Eq(Sum(i, 0, n, c**i), (1 - c**n) / (1 - c)), given=[n >= 0, c > 0, ~Eq(c, 1)])
+def geometric_sum(proof: Proof) -> None:
+    """A sum of powers has a closed form."""
+    base, step = proof.induction(n)
+    base.conclude("The sum is empty.")
+    step.conclude("Take off the last power.", by=[split(n), step.hypothesis])
+
+
 _fractions = ForAll(i, a, n, (f[i] >= 0) & (f[i] <= 1))
 
 

@@ -1,8 +1,11 @@
 """How to write terms. Names are LaTeX, indices start at 0, and every range is half-open, as in Python."""
 
+import inspect
 import math
+import re
 from collections.abc import Callable
 from functools import reduce
+from numbers import Integral
 from operator import and_
 from typing import Any
 
@@ -20,7 +23,8 @@ from .matrices.terms import MatrixTerm, bound, chosen, entrywise
 
 def indices(names: str) -> tuple[Term, ...]:
     """Integer variables to sum over, define by or do induction on: `i, j = indices("i j")`."""
-    return tuple(Symbol(name, "index")[()] for name in names.split())
+    commas = r",(?![^{]*\})"  # but for those inside a subscript
+    return tuple(Symbol(name, "index")[()] for name in re.sub(commas, " ", names).split())
 
 
 def Size(name: str) -> Term:
@@ -35,6 +39,8 @@ def Real(name: str, domain: str = "real") -> Term:
 
 def Array(name: str, rank: int = 1, domain: str = "real") -> Symbol:
     """Any array with `rank` indices. Its domain is one of a `Real`'s, "integer", "size" or "bit" (0 or 1)."""
+    cure = 'write Array("x", 1, "positive") for a domain. An array has no sizes, but a Matrix has'
+    require(isinstance(rank, Integral), "the rank of {} is how many indices it takes, not {!r}: {}", name, rank, cure)
     return Symbol(name, domain_of(domain), rank)
 
 
@@ -76,6 +82,8 @@ def loop(
     """
     symbols = parameters_of(parameters)
     require(len(symbols) > 0, "the loop {} needs an index that counts its passes", name)
+    cure = "write step=lambda h: ..., and read the pass as h[n], with the loop's own index"
+    require(_takes_one_argument(step), "the step of {} takes the state alone: {}", name, cure)
     first = None if start == -math.inf else lift(start)  # type: ignore[arg-type]  # lift refuses any other float
     if shape is not None:
         axes = axes_of(*shape) if isinstance(shape, tuple) else axes_of(shape)
@@ -84,6 +92,13 @@ def loop(
     body = lift(step(itself))
     require(not any(isinstance(part, MatrixTerm) for part in (first, body)), "{} is a matrix: give its `shape`", name)
     return _backward_looking(Symbol(name, "real", len(symbols), Definition(symbols, body, itself, first)))
+
+
+def _takes_one_argument(step: Callable[..., Any]) -> bool:
+    try:
+        return bool(inspect.signature(step).bind(None))
+    except TypeError:
+        return False
 
 
 def _backward_looking(state: Any) -> Any:
@@ -96,7 +111,7 @@ def _backward_looking(state: Any) -> Any:
 
 
 def parameters_of(parameters: Term | tuple[Term, ...]) -> tuple[Symbol, ...]:
-    listed = parameters if isinstance(parameters, tuple) else (parameters,)
+    listed = parameters if isinstance(parameters, tuple | list) else (parameters,)
     for p in listed:
         cure = "for a function of a real number, write a Python function"
         require(not isinstance(p, Term) or p.sort != "r", "{} is no Index: {}", p, cure)
@@ -115,7 +130,10 @@ def Sum(index: Term, low: Operand, high: Operand, body: Operand) -> Any:
 
 
 def Prod(index: Term, low: Operand, high: Operand, body: Operand) -> Any:
-    """The product over low <= index < high, which is 1 if there is no such index. Of matrices, entry by entry."""
+    """The product over low <= index < high, which is 1 if there is no such index. Of columns, entry by entry."""
+    cure = "write a loop whose step multiplies with @ or with *, or diag(Prod(...)) of a column"
+    is_matrix = isinstance(body, MatrixTerm) and all(body.axes)
+    require(not is_matrix, "a Prod of {} would read as a product of matrices, which has an order: {}", body, cure)
     return _bind("prod", index, low, high, body)
 
 
@@ -130,15 +148,15 @@ def BigMin(index: Term, low: Operand, high: Operand, body: Operand) -> Term:
 
 
 @entrywise
-def Max(a: Operand, b: Operand) -> Term:
-    """The greater of two numbers."""
-    return apply("max", a, b)
+def Max(a: Operand, b: Operand, *others: Operand) -> Term:
+    """The greatest of two numbers or more."""
+    return Max(Max(a, b), *others) if others else apply("max", a, b)
 
 
 @entrywise
-def Min(a: Operand, b: Operand) -> Term:
-    """The lesser of two numbers."""
-    return -Max(-lift(a), -lift(b))
+def Min(a: Operand, b: Operand, *others: Operand) -> Term:
+    """The least of two numbers or more."""
+    return Min(Min(a, b), *others) if others else -Max(-lift(a), -lift(b))
 
 
 LOG2_E = 1 / log(2)

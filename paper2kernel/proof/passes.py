@@ -8,10 +8,12 @@ from typing import Any
 import z3
 
 from .core.definitions import Loops, always_defined
-from .core.solver import HIGH_DEGREE, Query, Unproved, degree
+from .core.solver import Query
 from .core.terms import Context, ProofError, Symbol, Term
+from .errors import Unproved
 from .evaluation import Entry
 from .search import Counterexample, try_at
+from .strategy import HIGH_DEGREE, THOROUGH_STEPS, degree
 from .worlds import in_domain
 
 
@@ -49,7 +51,7 @@ def _models(context: Context, fact: Term) -> Iterator[dict[Entry, Any]]:
     parts = list(dict.fromkeys(part for entry in entries for part in (entry, *entry.args)))
     probes = (f"(declare-const v{n} Real) (assert (= v{n} {query.real(part)}))" for n, part in enumerate(parts))
     solver = z3.Solver(ctx=z3.Context())
-    solver.set("rlimit", 300_000)
+    solver.set("rlimit", THOROUGH_STEPS)
     solver.from_string("\n".join([query.text, *probes]))
     if solver.check() != z3.sat:
         return

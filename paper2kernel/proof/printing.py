@@ -3,9 +3,10 @@
 import math
 import re
 
-from .core.limits import WRITTEN, at_most, room
+from .core.functions import FUNCTIONS
 from .core.terms import BINDERS, COMPARISONS, Symbol, Term, assign, lift, substitute
-from .functions import FUNCTIONS, recognised
+from .functions import recognised
+from .limits import WRITTEN, at_most, room
 from .names import (
     ADD,
     AND,
@@ -23,7 +24,7 @@ from .names import (
     subscripts,
 )
 
-_ZERO, _ONE = lift(0), lift(1)
+_ZERO, _ONE, _MINUS_ONE = lift(0), lift(1), lift(-1)
 _LOG_2 = Term("log", (lift(2),))
 _RAISED = re.compile(r"\^(?!\{\()")  # a superscript that is not a label in parentheses
 _EXCERPT = 100  # the parts that text shows of a term that is too large to write out
@@ -262,6 +263,8 @@ class Printer:
 
     def proposition(self, term: Term) -> Piece:
         match term.op, term.args:
+            case "le", (a, Term(op="add", args=(b, less))) if less == _MINUS_ONE and a.sort == b.sort == "i":  # of tril
+                return self.proposition(a < b)
             case "le" | "lt", (a, b) if a.op == "number":
                 return self.form("g" + term.op[1], self.show(b), self.show(a)), RELATION
             case "not", (Term(op="eq" | "le" | "lt") as inner,):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from .core.limits import room
 from .core.terms import BINDERS, Context, Interval, Symbol, Term
 from .domains import interval_latex
+from .limits import room
 from .names import bare_name, plain_name, subscripts
 
 _DOMAINS = {

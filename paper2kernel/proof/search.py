@@ -8,10 +8,11 @@ from functools import cache
 from random import Random
 from typing import Any
 
-from .core.limits import TooLarge, room
 from .core.terms import INTEGER_DOMAINS, Context, Term
+from .errors import TooLarge
 from .evaluation import Entry, Undefined, Values
 from .exact import Exact, Number, TooClose, rational
+from .limits import room
 from .printing import latex, text
 from .worlds import ExactWorld, Inconclusive, World, in_domain
 

@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from .core import rules
-from .core.limits import once
 from .core.rules import Sequent
 from .core.signs import Sign, sign
-from .core.terms import Context, ProofError, Substitution, Term, fresh, substitute
+from .core.terms import Context, ProofError, Substitution, Term, fresh, once, substitute
 
 _LARGE = 100  # written out
 _LAYERS = 4

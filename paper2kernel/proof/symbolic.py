@@ -4,10 +4,10 @@ import operator
 from itertools import count
 from typing import Any
 
-from .core.functions import FUNCTIONS
-from .core.limits import WRITTEN, at_most, room
+from .core.functions import PRIMITIVES
 from .core.terms import BINDERS, INTEGER_DOMAINS, Operand, Symbol, Term, assign, lift
 from .declarations import Declared
+from .limits import WRITTEN, at_most, room
 from .names import plain_names
 
 
@@ -24,7 +24,7 @@ def to_sympy(item: Operand | Declared, *, unfold: bool = False) -> Any:
         "mul": operator.mul,
         "div": operator.truediv,
         "floordiv": lambda a, b: sympy.floor(a / b),
-        **{name: getattr(sympy, name) for name in FUNCTIONS},
+        **{name: getattr(sympy, name) for name in PRIMITIVES},
         "max": lambda a, b: sympy.Max(a, b, evaluate=False),
         "where": lambda condition, a, b: sympy.Piecewise((a, condition), (b, True), evaluate=False),
         "diff": sympy.Derivative,

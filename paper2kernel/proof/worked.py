@@ -6,11 +6,11 @@ from itertools import islice
 from math import inf
 from typing import Any, NamedTuple
 
-from .core.limits import room
 from .core.terms import BINDERS, COMPARISONS, Interval, Symbol, Term, lift
 from .declarations import Declared, Erratum
 from .domains import samples
 from .evaluation import Evaluator, Undefined
+from .limits import room
 from .matrices.printing import shown
 from .matrices.terms import MatrixTerm, conjuncts, matrix_of
 from .printing import latex

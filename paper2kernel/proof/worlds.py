@@ -9,9 +9,9 @@ from typing import Any
 
 import mpmath
 
-from .core.limits import TooLarge
 from .core.terms import COMPARISONS, INTEGER_DOMAINS, Context, Interval, Symbol, Term
 from .domains import contains, samples
+from .errors import TooLarge
 from .evaluation import Arithmetic, Entry, Evaluator, Undefined, Values
 from .exact import Exact, rational
 

@@ -1,8 +1,7 @@
 """The trusted core. A proof is only as good as these files, sympy's polynomial arithmetic and z3.
 
-    limits       how large a term may be
     terms        what can be said: inert trees over the reals, and definitions
-    functions    the laws, domains and derivatives of exp, log, sqrt, sin and cos
+    functions    exp, log, sqrt and the like, with their laws, domains and derivatives
     signs        signs that can be read off a term
     solver       side conditions and inequalities, by z3
     normal       equations, by a normal form in sympy
@@ -13,5 +12,5 @@
 A theorem holds for every value of its free symbols. Where a term has no value (a zero denominator, the log of zero,
 the maximum of nothing, a loop's start at minus infinity) it stands for some real number that no rule knows, and
 `rules.certify` refuses a statement that could meet one, in any pass of any loop.
-Nothing outside this package can make a theorem.
+Nothing outside this package can make a theorem. From outside it takes only limits, messages and what to try first.
 """

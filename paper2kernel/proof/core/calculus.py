@@ -5,9 +5,9 @@ from functools import cache, reduce
 from operator import mul
 
 from .definitions import Loops, check_defined, expansion, reads
-from .functions import FUNCTIONS
+from .functions import PRIMITIVES
 from .solver import need
-from .terms import Context, ProofError, Term, apply, assign, bind, lift
+from .terms import COMPARISONS, Context, ProofError, Term, apply, assign, bind, lift
 
 _KINK = "for a derivative to exist"
 
@@ -31,14 +31,21 @@ def derivative(context: Context, term: Term, varied: Term, one_pass: bool) -> Te
             case "add" | "sub" | "mul" | "div" | "max", (a, b):
                 da, db = d(a, known, smooth), d(b, known, smooth)
                 if u.op == "max":
-                    need(known, ~apply("eq", a, b), _KINK)
+                    need((*known, ~apply("eq", da, db)), ~apply("eq", a, b), _KINK)  # no kink if both move alike
                     return apply("where", a > b, da, db)
                 return da * b + a * db if u.op == "mul" else (da - u * db) / b if u.op == "div" else u.rebuilt([da, db])
-            case op, (a,) if op in FUNCTIONS:
-                if op == "sqrt":
-                    need(known, a > 0, _KINK)
-                return FUNCTIONS[op].slope(a, u, d(a, known, smooth))
-            case "where", (test, a, b) if varied.value not in test.reach:
+            case op, (a,) if row := PRIMITIVES.get(op):
+                if row.smooth:
+                    need(known, row.smooth(a), _KINK)
+                return row.slope(a, u, d(a, known, smooth))
+            case "eq" | "le" | "lt" | "and" | "or" | "not", parts:  # a condition must keep its truth all around
+                if u.op in COMPARISONS:
+                    need(known, ~apply("eq", *parts), _KINK)
+                for part in (each for p in parts for each in (p.args if p.op == "max" else [p])):
+                    d(part, known, smooth)  # what has a derivative does not jump, and nor does the greater of two such
+                return lift(0)
+            case "where", (test, a, b):
+                d(test, known, smooth)
                 return u.rebuilt([test, d(a, (*known, test), smooth), d(b, (*known, ~test), smooth)])
             case "sum" | "prod" | "bigmax", (low, high, body):
                 i, at_i = u.opened()
@@ -49,7 +56,7 @@ def derivative(context: Context, term: Term, varied: Term, one_pass: bool) -> Te
                     need(known, apply("eq", bind("sum", i, low, high, _delta(at_i, u)), 1), _KINK)
                     slope = _delta(at_i, u) * slope
                 return bind("sum", i, low, high, slope)
-        raise ProofError(f"cannot differentiate {u}: no rule covers a jump or a second derivative. Max has one")
+        raise ProofError(f"cannot differentiate {u}: no rule covers a ForAll or a second derivative")
 
     unmoved = frozenset(s for s in term.loops if s.definition and varied.value not in s.definition.reach)
     check_defined(context, term, unmoved)

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from .limits import once
 from .signs import Sign, sign
 from .solver import need, need_a_value
-from .terms import BINDERS, Context, ProofError, Symbol, Term, assign, bind, fresh, lift, require, substitute
+from .terms import BINDERS, Context, ProofError, Symbol, Term, assign, bind, fresh, lift, once, require, substitute
 
 Loops = frozenset[Symbol]
 Placed = tuple[Term, Context]  # a term, and what is known where it stands

@@ -9,12 +9,11 @@ values, because every denominator is first shown not to be zero. Sines and cosin
 from collections.abc import Iterator
 from functools import reduce
 from itertools import permutations
-from math import comb, prod
 from typing import Any, TypeAlias
 
 import sympy
 
-from .limits import DEGREE, MONOMIALS, VISITS, at_most
+from ..limits import VISITS, at_most, check_powers, check_product
 from .solver import entails, need_a_value
 from .terms import BINDERS, Context, Symbol, Term, assign, fresh, require
 
@@ -31,24 +30,8 @@ def equal(context: Context, a: Term, b: Term) -> bool:
 
 def _times(a: Form, b: Form) -> Form:
     left, right = sympy.Add.make_args(a), sympy.Add.make_args(b)
-    at_most(len(left) * len(right), MONOMIALS, "terms in a product that algebra multiplies out")
-    at_most(
-        max(abs(n.p * n.q).bit_length() for n, _ in (p.as_coeff_Mul() for p in left)),
-        100 * DEGREE,
-        "bits in a coefficient",
-    )
+    check_product(left, right)
     return sympy.Add(*(p * q for p in left for q in right))
-
-
-def _modest(form: Form) -> Form:
-    """The form, unless sympy would take too long to factor it or to bring it over one denominator."""
-    powers = form.atoms(sympy.Pow)
-    at_most(max((abs(power.exp) for power in powers), default=0), DEGREE, "for the degree of a polynomial")
-    denominators = {power.base for power in powers if power.base.is_Add}
-    variables = len(set().union(*(base.free_symbols for base in denominators)))
-    terms = min(prod(len(base.args) for base in denominators), comb(len(denominators) + variables, variables))
-    at_most(terms, MONOMIALS, "terms in a common denominator")
-    return form
 
 
 def _expand(form: Form) -> Form:
@@ -58,17 +41,20 @@ def _expand(form: Form) -> Form:
     if form.is_Mul:
         return reduce(_times, map(_expand, form.args))
     if form.is_Pow and form.base.is_Add and form.exp > 0:
-        return reduce(_times, [_expand(_modest(form).base)] * int(form.exp))
+        check_powers(form.atoms(sympy.Pow))
+        return reduce(_times, [_expand(form.base)] * int(form.exp))
     return form
 
 
 def _factor(form: Form) -> Form:
-    return sympy.factor(_modest(form)) if form.is_Add else form
+    check_powers(form.atoms(sympy.Pow) if form.is_Add else set())
+    return sympy.factor(form) if form.is_Add else form
 
 
 def canonical(form: Form) -> Form:
     if any(power.base.is_Add for power in form.atoms(sympy.Pow)):
-        form = sympy.cancel(_modest(form))
+        check_powers(form.atoms(sympy.Pow))
+        form = sympy.cancel(form)
     return _expand(form)
 
 

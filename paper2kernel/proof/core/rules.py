@@ -5,13 +5,11 @@ from dataclasses import InitVar, dataclass
 
 from . import calculus, normal
 from .definitions import Loops, check_defined, expansion
-from .limits import once
 from .solver import entails, need
 from .terms import (
     BINDERS,
     INTEGER_DOMAINS,
     Context,
-    Interval,
     Substitution,
     Symbol,
     Term,
@@ -20,6 +18,7 @@ from .terms import (
     bind,
     index_symbol,
     lift,
+    once,
     require,
     substitute,
 )
@@ -134,16 +133,14 @@ def fixed_symbols(*propositions: Term) -> frozenset[Symbol]:
 def instantiate(premise: Sequent, changes: Substitution) -> Sequent:
     """Replace free symbols by terms that lie in their domains."""
     fixed = fixed_symbols(premise.claim, *premise.hypotheses)
-    conditions = []
+    conditions: list[Term] = []
     for symbol, (parameters, body) in changes.items():
         require(symbol not in fixed, "{} cannot be replaced: a definition or a derivative depends on it", symbol.name)
         distinct = len({index_symbol(p[()]) for p in parameters}) == len(parameters) == symbol.rank
         sorts = "i" if symbol.domain in INTEGER_DOMAINS else "ir"
         require(distinct and not body.loose and body.sort in sorts, "{} cannot stand for {}", body, symbol.name)
-        if symbol.domain in ("size", "positive") and not parameters:
-            conditions.append(body > 0)
-        elif type(symbol.domain) is Interval and not parameters:
-            conditions += symbol.domain.covers(body)
+        if (bounds := symbol.bounds(body)) and not parameters:
+            conditions += bounds
         elif symbol.domain not in ("index", "integer", "real"):
             require(_in_domain(symbol, parameters, body), "{} may leave the domain of {}", body, symbol.name)
     hypotheses = [substitute(hypothesis, changes) for hypothesis in premise.hypotheses]
@@ -153,10 +150,8 @@ def instantiate(premise: Sequent, changes: Substitution) -> Sequent:
 def _in_domain(symbol: Symbol, parameters: tuple[Symbol, ...], body: Term) -> bool:
     if body.op == "entry" and body.value.domain == symbol.domain:
         return symbol.domain != "edges" or body.args == (parameters[0][()],)
-    if type(symbol.domain) is Interval:
-        return all(entails((), end) for end in symbol.domain.covers(body))
-    if symbol.domain == "positive":
-        return entails((), body > 0)
+    if bounds := symbol.bounds(body):
+        return all(entails((), bound) for bound in bounds)
     return symbol.domain == "bit" and body.op == "where" and body.args[1:] == (lift(1), lift(0))
 
 

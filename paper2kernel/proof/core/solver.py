@@ -11,27 +11,16 @@ from typing import Any
 
 import z3
 
-from .functions import DOMAINS, FUNCTIONS
-from .limits import DEGREE, FACTS, at_most
+from ..errors import Unproved
+from ..limits import DEGREE, FACTS, at_most
+from ..strategy import HIGH_DEGREE, LONG, QUICK_STEPS, THOROUGH_STEPS, degree, witnesses
+from .functions import PRIMITIVES
 from .signs import Sign, sign
-from .terms import BINDERS, Context, Interval, ProofError, Term, assign, require
+from .terms import BINDERS, Context, Interval, Symbol, Term, apply, assign, require
 
 _SORTS = {"i": "Int", "r": "Real", "p": "Bool"}
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "eq": "=", "le": "<=", "lt": "<"}
-_QUICK_STEPS, _THOROUGH_STEPS = 50_000, 300_000
-HIGH_DEGREE = 32
-_LONG = 2000  # characters, beyond which an expression gets a name
-
-
-class Unproved(ProofError):
-    """A rule needs `fact`, and it does not follow from the `context`."""
-
-    def __init__(self, context: Context, fact: Term, purpose: str = "") -> None:
-        super().__init__()
-        self.context, self.fact, self.purpose = context, fact, purpose
-
-    def __str__(self) -> str:
-        return f"cannot show that {self.fact}" + (f", which is needed {self.purpose}" if self.purpose else "")
+_DOMAINS = {"div": lambda a: ~apply("eq", a, 0), "floordiv": lambda a: a > 0}  # of the last argument
 
 
 def need(context: Context, fact: Term, purpose: str = "") -> None:
@@ -41,8 +30,9 @@ def need(context: Context, fact: Term, purpose: str = "") -> None:
 
 def need_a_value(context: Context, term: Term) -> None:
     """Raise unless the outermost operation is within its domain."""
-    if term.op in DOMAINS and sign(term.args[-1]) != Sign.POSITIVE:
-        need(context, DOMAINS[term.op][0](term.args[-1]), DOMAINS[term.op][1])
+    domain = PRIMITIVES[term.op].domain if term.op in PRIMITIVES else _DOMAINS.get(term.op)
+    if domain and not (sign(term.args[-1]) == Sign.POSITIVE and entails((), domain(Symbol("a", "positive")[()]))):
+        need(context, domain(term.args[-1]), "to divide" if term.op in _DOMAINS else f"to take its {term.op}")
 
 
 @lru_cache(maxsize=1 << 14)
@@ -63,24 +53,15 @@ def entails(context: Context, goal: Term) -> bool:
 @lru_cache(maxsize=1 << 14)
 def _refuted(query: str) -> bool:
     solver = z3.SimpleSolver()
-    solver.set("rlimit", _QUICK_STEPS)
+    solver.set("rlimit", QUICK_STEPS)
     solver.from_string(query)
     answer = solver.check()
     if answer == z3.unknown:  # in a context of its own, so that earlier queries cannot sway it
         solver = z3.Solver(ctx=z3.Context())
-        solver.set("rlimit", _THOROUGH_STEPS)
+        solver.set("rlimit", THOROUGH_STEPS)
         solver.from_string(query)
         answer = solver.check()
     return bool(answer == z3.unsat)
-
-
-@lru_cache(maxsize=1 << 14)
-def degree(term: Term) -> int:
-    """Roughly, as a polynomial over one denominator."""
-    degrees = [degree(arg) for arg in term.args]
-    if term.op in ("mul", "div"):
-        return degrees[0] + degrees[1] * (2 if term.op == "div" else 1)
-    return max([int(term.op in ("entry", "bound")), *degrees])
 
 
 def _pairs(points: list[Any]) -> Iterable[tuple[Any, Any]]:
@@ -99,10 +80,7 @@ class Query:
         self.facts: list[str] = []
         self.exponentials = [("true", "0.0", "1.0")]  # (condition, u, exp(u))
         self.edges: dict[object, list[tuple[str, str]]] = {}  # symbol -> (t, b[t])
-        subscripts = [index for term in goal.walk() if term.op == "entry" for index in term.args]
-        subscripts += [term for term in goal.walk() if term.value in goal.indices]
-        subscripts += [term.args[1] for term in goal.walk() if term.op in BINDERS]
-        self.witnesses = [index for index in dict.fromkeys(subscripts) if not index.loose]  # to try each "for all" at
+        self.witnesses = witnesses(goal)  # to try each "for all" at
 
         claims = [*map(self.encode, context), f"(not {self.encode(goal)})"]
         for (p, u, eu), (q, v, ev) in _pairs(self.exponentials):  # exp is strictly increasing
@@ -117,7 +95,7 @@ class Query:
         if term not in self.encoded:
             at_most(len(self.facts), FACTS, "facts in one query to the solver")
             text = self.encoded[term] = self.translate(term)
-            if len(text) > _LONG:
+            if len(text) > LONG:
                 name = self.encoded[term] = f"t{len(self.declarations)}"
                 self.declarations.append(f"(define-fun {name} () {_SORTS[term.sort]} {text})")
         return self.encoded[term]
@@ -126,8 +104,8 @@ class Query:
         return f"(to_real {self.encode(term)})" if term.sort == "i" else self.encode(term)
 
     def unknown(self, key: object, args: tuple[Term, ...], sort: str) -> str:
-        """A function that z3 knows nothing about. Its arguments are integers, but for those of `FUNCTIONS`."""
-        on_reals = key in FUNCTIONS
+        """A function that z3 knows nothing about. Its arguments are integers, but for those of `PRIMITIVES`."""
+        on_reals = key in PRIMITIVES
         if key not in self.names:
             self.names[key] = f"f{len(self.names)}"
             inputs = " ".join(["Real" if on_reals else "Int"] * len(args))
@@ -167,8 +145,8 @@ class Query:
         op, args, tell = term.op, term.args, self.facts.append
         if sign(term):
             tell(f"({'>' if sign(term) == Sign.POSITIVE else '>='} {name} 0)")
-        if op in FUNCTIONS:
-            tell(self.encode(FUNCTIONS[op].law(args[0], term)))
+        if op in PRIMITIVES:
+            tell(self.encode(PRIMITIVES[op].law(args[0], term)))
         if op in ("mul", "div"):
             tell(self.encode((args[0] <= 0) | (args[1] <= 0) | (term > 0)))
         elif op == "exp":
@@ -188,7 +166,7 @@ class Query:
                 low, high = map(self.encode, term.covers(index))
                 tell(f"(=> (and {name} {low} {high}) {self.encode(term.body_at(index))})")
         elif op == "entry" and type(term.value.domain) is Interval:
-            self.facts += [self.encode(end) for end in term.value.domain.covers(term)]
+            self.facts += [self.encode(end) for end in term.value.bounds(term)]
         elif op == "entry" and term.value.domain == "bit":
             tell(f"(or (= {name} 0.0) (= {name} 1.0))")
         elif op == "entry" and term.value.domain == "edges":

@@ -6,21 +6,37 @@ nothing, and substitution cannot capture one.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
-from ..spelling import Spelled, SpelledTerm, advice
-from .limits import DEPTH, ProofError, at_most, once, room
+from ..errors import ProofError
+from ..limits import DEPTH, VISITS, at_most, room
+from ..spelling import NO_INDEX, Spelled, SpelledTerm, advice, misfit
+
+Result = TypeVar("Result")
 
 
 def require(condition: bool, message: str, *shown: object) -> None:
     if not condition:
         raise ProofError(message.format(*shown))
+
+
+def once(visit: Callable[..., Result]) -> Callable[..., Result]:
+    """Make a recursion visit a shared part only once. It goes by identity, so each binder keeps its index's name."""
+    seen: dict[tuple[Any, ...], tuple[Any, Result]] = {}
+
+    def remembered(term: Any, *rest: Any) -> Result:
+        if (key := (id(term), *rest)) not in seen:
+            at_most(len(seen), VISITS, "parts in one term")
+            seen[key] = term, visit(term, *rest)  # holding the term keeps its id its own
+        return seen[key][1]
+
+    return remembered
 
 
 # "edges" is a strictly increasing sequence of integers through b[0] = 0: any split into blocks.
@@ -32,10 +48,9 @@ BINDERS = ("sum", "prod", "bigmax", "forall")  # (low, high, body), over low <= 
 COMPARISONS = ("eq", "le", "lt")
 
 # An operation's arguments and result: i is an integer, r any number, p a proposition, and * an integer if all are.
-_SIGNATURES = {
+SIGNATURES = {  # `functions` adds its own
     **dict.fromkeys(("add", "sub", "mul", "max"), ("rr", "*")),
     **dict.fromkeys(("div", "diff"), ("rr", "r")),
-    **dict.fromkeys(("exp", "log", "sqrt", "sin", "cos"), ("r", "r")),
     **dict.fromkeys(("sum", "prod", "bigmax"), ("iir", "r")),
     **dict.fromkeys(COMPARISONS, ("rr", "p")),
     **dict.fromkeys(("and", "or"), ("pp", "p")),
@@ -45,7 +60,6 @@ _SIGNATURES = {
     "not": ("p", "p"),
     "bound": ("", "i"),
 }
-_SORT_NAMES = {"i": "an integer", "r": "a number", "p": "a proposition"}
 
 
 class _Shape:
@@ -63,10 +77,6 @@ class Interval:
     def __post_init__(self) -> None:
         require(self.low is None or self.high is None or self.low < self.high, "an interval must end above its start")
 
-    def covers(self, x: Term) -> Context:
-        above = () if self.low is None else (x >= self.low if self.ends[0] == "[" else x > self.low,)
-        return above if self.high is None else (*above, x <= self.high if self.ends[1] == "]" else x < self.high)
-
 
 @dataclass(frozen=True, repr=False)
 class Symbol(Spelled):
@@ -77,8 +87,6 @@ class Symbol(Spelled):
     rank: int = 0
     definition: Definition | None = None
     serial: int = 0  # tells a fresh symbol from every other
-
-    __iter__ = None  # or Python would iterate by indexing, for ever
 
     def __post_init__(self) -> None:
         require(type(self.domain) is Interval or self.domain in _DOMAINS, "unknown domain {!r}", self.domain)
@@ -93,6 +101,13 @@ class Symbol(Spelled):
     @property
     def is_loop(self) -> bool:
         return self.definition is not None and self.definition.itself is not None
+
+    def bounds(self, x: Term) -> Context:
+        """What puts x in its domain, if inequalities can."""
+        if not isinstance(span := self.domain, Interval):
+            return (x > 0,) if span in ("size", "positive") else ()
+        above = () if span.low is None else (x >= span.low if span.ends[0] == "[" else x > span.low,)
+        return above if span.high is None else (*above, x <= span.high if span.ends[1] == "]" else x < span.high)
 
     def __getitem__(self, indices: Operand | tuple[Operand, ...]) -> Term:
         return Term("entry", tuple(map(lift, indices if isinstance(indices, tuple) else (indices,))), self)
@@ -153,10 +168,10 @@ class Term(SpelledTerm):
         elif self.op == "entry":
             wanted, sort = "i" * self.value.rank, "i" if self.value.domain in INTEGER_DOMAINS else "r"
         else:
-            wanted, sort = _SIGNATURES[self.op]
+            wanted, sort = SIGNATURES[self.op]
         require(len(wanted) == len(self.args), "{} takes {} indices or arguments", self.value or self.op, len(wanted))
         for want, arg in zip(wanted, self.args, strict=True):
-            require(arg.sort == want or want + arg.sort == "ri", "{} is not {}", arg, _SORT_NAMES[want])
+            require(arg.sort == want or want + arg.sort == "ri", misfit(want, arg.sort), arg)
         if self.op == "diff":
             varied = self.args[1]
             require(varied.op == "entry" and varied.sort == "r" and not varied.value.is_loop, "cannot vary {}", varied)
@@ -177,9 +192,6 @@ class Term(SpelledTerm):
 
     def __hash__(self) -> int:
         return id(self.shape)
-
-    def __reduce__(self) -> tuple[Any, ...]:  # a copy must find its shape anew
-        return Term, (self.op, self.args, self.value, self.hint)
 
     @cached_property
     def hidden(self) -> frozenset[Symbol]:
@@ -240,7 +252,6 @@ class Term(SpelledTerm):
     def __mul__(self, other: Operand) -> Term: return apply("mul", self, other)
     def __truediv__(self, other: Operand) -> Term: return apply("div", self, other)
     def __floordiv__(self, other: Operand) -> Term: return apply("floordiv", self, other)
-    def __mod__(self, other: Operand) -> Term: return self - other * (self // other)
     def __radd__(self, other: Operand) -> Term: return apply("add", other, self)
     def __rsub__(self, other: Operand) -> Term: return apply("sub", other, self)
     def __rmul__(self, other: Operand) -> Term: return apply("mul", other, self)
@@ -281,7 +292,7 @@ def apply(op: str, *args: Operand) -> Term:
 
 
 def index_symbol(index: Term) -> Symbol:
-    require(isinstance(index, Term) and index.op == "entry" and index.value.domain == "index", "{} is no Index", index)
+    require(isinstance(index, Term) and index.op == "entry" and index.value.domain == "index", NO_INDEX, index)
     return index.value
 
 

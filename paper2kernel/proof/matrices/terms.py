@@ -7,8 +7,8 @@ from functools import cached_property, wraps
 from itertools import combinations
 from typing import Any, NoReturn
 
-from ..core.limits import at_most, room
 from ..core.terms import Operand, ProofError, Symbol, Term, apply, assign, fresh, index_symbol, lift, require
+from ..limits import at_most, room
 from .axes import Axes, Axis, described, indices_of, unlike
 
 OPERATIONS = 900  # in one formula, written out
@@ -124,7 +124,7 @@ class MatrixTerm(Term):
         return MatrixTerm("part", (rows, columns), matrix_of(self), value=cut)
 
     def __pow__(self, power: Operand) -> MatrixTerm:
-        cure = "write A @ A or A * A for a power, and inverse(name, ...) for a unit triangular matrix"
+        cure = "write A @ A or A * A for a power, sqrt(A) for a root, or inverse(name, ...) if it is unit triangular"
         require(self.op == "diag" and power == -1, "of all powers of matrices, only diag(v) ** -1 is known: {}", cure)
         return MatrixTerm("inverse", self.axes, *self.args)
 
@@ -176,6 +176,7 @@ def plain(value: Any) -> Any:
 def mapped(function: Callable[..., Term], *operands: Operand) -> MatrixTerm:
     """A function of numbers, entry by entry. A number, a column or a row is repeated to fit, but only a number in a
     comparison."""
+    at_most(len(operands), len(HOLES), "matrices in one Max or Min")
     args, template = [matrix_of(each) for each in operands], function(*(h[()] for h in HOLES[: len(operands)]))
     for a, b in combinations(args, 2):
         if template.sort == "p" and a.axes != b.axes and not (a.is_number or b.is_number):
@@ -198,7 +199,7 @@ def chosen(condition: Term, a: Operand, b: Operand) -> MatrixTerm:
 
 
 def entrywise(function: Callable[..., Term]) -> Callable[..., Any]:
-    """Let a function of one or two numbers take matrices too."""
+    """Let a function of numbers take matrices too."""
 
     @wraps(function)
     def either(*operands: Operand, **by_name: Operand) -> Term:

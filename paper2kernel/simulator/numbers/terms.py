@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from paper2kernel.proof import Symbol, Term
-from paper2kernel.proof.core.limits import room
+from paper2kernel.proof.core.functions import PRIMITIVES
 from paper2kernel.proof.evaluation import step_of
-from paper2kernel.proof.functions import FUNCTIONS, recognised
+from paper2kernel.proof.functions import numpy_name, recognised
+from paper2kernel.proof.limits import room
 
 from ..errors import Unsupported
 from .reals import Reals
@@ -61,10 +62,10 @@ class Terms:
             return self._fold(term, indices, bound, live)
         if term.op == "where":
             return self._choice(term, indices, bound, live)
-        if (call := recognised(term)) and (name := FUNCTIONS[call[0]].numpy) and term.sort == "r":
-            if name == "log" and call[1].op == "number" and call[1].value == 2:
-                return Reals.of(self._domain, math.log(2))
-            return getattr(np, name)(self._real(self._value(call[1], indices, bound, live)))
+        # a shorthand that numpy lacks is computed from its parts
+        call = recognised(term) if term.sort == "r" else None
+        if call and call[0] not in PRIMITIVES and (function := getattr(np, numpy_name(call[0]), None)):
+            return function(self._real(self._value(call[1], indices, bound, live)))
         args = [self._value(arg, indices, bound, live) for arg in term.args]
         match term.op:
             case "number":
@@ -77,6 +78,10 @@ class Terms:
                 return bound[-1 - term.value]
             case "entry":
                 return indices[term.value] if term.value in indices else self._entry(term.value, _in_use(args, live))
+            case "log" if term.args[0].op == "number" and term.args[0].value == 2:
+                return Reals.of(self._domain, math.log(2))
+            case op if op in PRIMITIVES:
+                return self._real(args[0]).apply(op)
             case "div":
                 return self._real(args[0]) / self._real(args[1])
             case op if op in _FUNCTIONS:

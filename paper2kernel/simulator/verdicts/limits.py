@@ -24,9 +24,11 @@ def limits_of(domains: Mapping[int, str], inputs: Sequence[Any]) -> dict[str, Li
         if not (isinstance(x, torch.Tensor) and x.is_floating_point()):
             raise ValueError(f"only a float tensor can have a domain, and input {position!r} is none")
         try:
-            domain = domain_of({"positive": "(0, inf)", "real": "(-inf, inf)"}.get(name, name))
+            domain = domain_of({"positive": "(0, inf)"}.get(name, name))
         except ProofError as error:
             raise ValueError(str(error)) from None
+        if domain == "real":
+            continue
         if not isinstance(domain, Interval):
             raise ValueError(f"the domain of input {position} must be an interval, not {name!r}")
         low = -math.inf if domain.low is None else float(domain.low)

@@ -72,7 +72,7 @@ def test_a_rewrite_that_matches_nothing_is_an_error(by):
 
 
 def test_a_missing_side_condition_names_the_fact():
-    sign = ForAll(i, 0, N, x[i] > 0)
+    sign = ForAll(i, 0, N, x[i] >= 0)
     total = Sum(i, 0, N, x[i])
     message = failure(Eq(total / total, 1), lambda proof: proof.conclude("Cancel."), [sign])
     assert "cannot show that Sum(i, 0, N, x[i]) != 0, which is needed to divide" in message

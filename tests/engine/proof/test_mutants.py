@@ -106,6 +106,8 @@ def test_no_false_mutant_is_accepted(theorem, monkeypatch, request):
     limit = None if request.config.getoption("--hypothesis-profile") == "deep" else 1
     theorem.check()
     monkeypatch.setattr("paper2kernel.proof.checker.try_out", lambda *_, **__: Trial(0, None))
+    if limit:  # the second try is slow on a falsehood, and test_other_papers.py gives it some
+        monkeypatch.setattr("paper2kernel.proof.persistence._OBSTACLES", 0)
 
     def from_the_theorem(proof):
         proof.conclude("It is nearly the theorem.", by=theorem)

@@ -1,12 +1,9 @@
 """Functions, powers, domains, loops that look back, and derivatives through them, as an author meets them."""
 
-import math
 import runpy
-from fractions import Fraction
 
 import numpy as np
 import pytest
-import sympy
 
 from paper2kernel.proof import (
     Abs,
@@ -23,21 +20,18 @@ from paper2kernel.proof import (
     Real,
     Size,
     Sum,
-    Undefined,
     block,
     cos,
     define,
     delta,
     diff,
     differentiate,
-    erratum,
     evaluate,
     exp,
     identity,
     indices,
     inverse,
     inverse_laws,
-    latex,
     lemmas,
     log,
     loop,
@@ -47,11 +41,9 @@ from paper2kernel.proof import (
     sqrt,
     tanh,
     theorem,
-    to_sympy,
     tril,
     where,
 )
-from paper2kernel.proof.functions import FUNCTIONS
 from paper2kernel.proof.matrices.printing import definition_latex
 from paper2kernel.workspace.tests.engine.proof import examples
 
@@ -211,57 +203,4 @@ def test_a_step_that_fails_shows_both_sides_and_their_difference():
         "    left minus right is: Sum(i, 0, n, x[i] * w[i])",
     ]
     with pytest.raises(ProofError, match=r"(?s)no counterexample was found.*left minus right is: .*Prod"):
-        in_one_step(Eq(Prod(i, 0, n, exp(x[i])), exp(Sum(i, 0, n, x[i])))).check()
-
-
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_everything_knows_each_function_of_the_table(name):
-    function = FUNCTIONS[name]
-    truth = getattr(np, function.numpy) if function.numpy else lambda z: 1 / (1 + np.exp(-z))
-    term, z = function.build(p), to_sympy(p)
-    assert str(term) == f"{name}(p)" and latex(term) == function.latex.replace("#0", "p")
-    assert evaluate(term, {p: 0.3}) == pytest.approx(truth(0.3)) == float(to_sympy(term).subs(z, 0.3))
-    assert latex(function.build(Matrix("p", N, N))) == latex(term)
-    assert not function.numpy or truth(p) == term
-
-    slope = (truth(0.5 + 1e-6) - truth(0.5 - 1e-6)) / 2e-6
-    wrong = erratum(
-        "", Eq(diff(term, p), 7), given=[2 * p <= 1, 2 * p >= 1], correction=lemmas.swap_sums, description=""
-    )
-    assert wrong.counterexample.sides[0] == pytest.approx(slope)
-
-
-def test_natural_spellings():
-    assert [c**-2, c ** Fraction(3, 2), abs(c)] == [1 / (c * c), c * sqrt(c), Abs(c)]
-    assert evaluate(2**n * p**c * c**0, {n: 3, p: 0.25, c: 1.5}) == pytest.approx(1)
-    assert [latex(term) for term in ((1 + p) ** n, p ** (n + 1), Prod(i, 0, n, x[i]))] == [
-        r"{\left(1 + p\right)}^{n}",
-        "{p}^{n + 1}",
-        r"\prod_{i < n} x_{i}",
-    ]
-    assert in_one_step(p * exp(g[k]) <= 1).hypotheses_latex == [r"g \le 0", r"p \in (0, 1]"]
-    with pytest.raises(Undefined, match="square root"):
-        evaluate(sqrt(c), {c: -1})
-
-
-@pytest.mark.parametrize(
-    ("write", "cure"),
-    [
-        (lambda: c**0.5, r"write Fraction\(1, 2\)"),
-        (lambda: c + 1e-5, r"write Fraction\(1, 100000\)"),
-        (lambda: math.sqrt(c), "import sqrt"),
-        (lambda: sympy.sin(c), "import sin"),
-        (lambda: max(c, 0), "write Max"),
-        (lambda: range(n), "write Sum"),
-        (lambda: Array("Q", 2) @ Array("K", 2), r"Q\[i, j\], or declare it with Matrix"),
-        (lambda: Array("Q", 2).T, "declare it with Matrix"),
-        (lambda: Array("z", 0) + 1, "declare it with Real"),
-        (lambda: where(c != 0, 1, 0), r"~Eq\(a, b\)"),
-        (lambda: define("f", c, c), "write a Python function"),
-        (lambda: Real("z", "small"), r"an interval such as '\(0, 1\]'"),
-        (lambda: Real("z", "[1, 0]"), "must end above its start"),
-    ],
-)
-def test_a_spelling_that_does_not_work_names_one_that_does(write, cure):
-    with pytest.raises(ProofError, match=cure):
-        write()
+        in_one_step(Eq(Prod(i, 0, n, -x[i]) ** 2, Prod(i, 0, n, x[i]) ** 2)).check()

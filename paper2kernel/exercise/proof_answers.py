@@ -3,10 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from paper2kernel.proof import ProofError, Theorem, checker, lemmas  # noqa: F401  (load z3 before the clock starts)
+from paper2kernel.proof import ProofError, Theorem, checker, inverses  # noqa: F401  (load z3 before the clock starts)
+from paper2kernel.proof.library import LIBRARY
 
 from .running import keeping_output, running
 from .verdict import Finding, Rejected
+
+_PUBLIC = [module.__name__ for module in (*LIBRARY.values(), inverses)]
 
 
 def judge(wanted: Theorem, answer: Any, file: Path) -> str:
@@ -32,13 +35,13 @@ def judge(wanted: Theorem, answer: Any, file: Path) -> str:
 
 
 def _check_sources(theorem: Theorem, file: Path, seen: set[Theorem]) -> None:
-    if theorem in seen or theorem.module == lemmas.__name__:
+    if theorem in seen or theorem.module in _PUBLIC:
         return
     if theorem.write.__code__.co_filename != str(file):
         raise Rejected(
             Finding.RULE,
             f"Your proof rests on {theorem.name}, which is proved elsewhere. "
-            f"Use only theorems of your own file, and those of {lemmas.__name__}.",
+            f"Use only theorems of your own file, and those of {', '.join(_PUBLIC)}.",
         )
     for used in theorem.uses:
         _check_sources(used, file, seen | {theorem})

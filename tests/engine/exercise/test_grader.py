@@ -106,6 +106,10 @@ def test_a_wrong_result_is_reported_before_a_budget(graded):
     assert graded("online_softmax", *edits).finding == Finding.WRONG
 
 
+TRIANGLE = """from paper2kernel.proof import triangles
+of_nothing = triangles.inverse_is_triangular.at({triangles.a: 0, triangles.n: 0})"""
+INVERSE = """from paper2kernel.proof import Matrix, identity, inverse, inverse_laws, tril
+right, left = inverse_laws(inverse("T", identity(N) + tril(Matrix("A", N, N), -1)))"""
 OTHER_RIGHT_ANSWERS = {
     "windows line ends and a byte order mark": ("scaled_add", ("\n", "\r\n"), ('"""Your first', '\ufeff"""Your first')),
     "an expanded square": (
@@ -132,6 +136,16 @@ OTHER_RIGHT_ANSWERS = {
         "row_term",
         ("\nj, c =", "from paper2kernel.proof.lemmas import swap_sums\nj, c ="),
         ('"Swap the sums."', '"Swap the sums.", by=swap_sums'),
+    ),
+    "a theorem about triangles": (
+        "row_term",
+        ("\nj, c =", f"{TRIANGLE}\nj, c ="),
+        ("    proof.equals(Sum(j", '    proof.recall(of_nothing, "It does no harm.")\n    proof.equals(Sum(j'),
+    ),
+    "a law of an inverse": (
+        "row_term",
+        ("\nO =", f"{INVERSE}\nO ="),
+        ("    proof.equals(Sum(j", '    proof.recall(right, "It does no harm.")\n    proof.equals(Sum(j'),
     ),
     "a lemma of one's own": (
         "shift_invariance",

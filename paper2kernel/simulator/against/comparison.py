@@ -1,6 +1,6 @@
 """One comparison of a function with a PyTorch reference, on inputs of one layout."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -80,9 +80,10 @@ class Comparison(OnTensors):
         self._returned: list[str] = []
         self._missing: dict[str, None] = {}
 
-    def report(self, mode: Mode, seed: int) -> Report:
+    def report(self, mode: Mode, seed: int, domains: Mapping[int, str] | None = None) -> Report:
         """The verdicts, with one more if a gradient could not be checked."""
-        case = Case(self._launch, self, self._arguments, seed, Draws(self._arguments, seed), Plan(combinations=8))
+        draws = Draws(self._arguments, seed, domains)
+        case = Case(self._launch, self, self._arguments, seed, draws, Plan(combinations=8))
         report = judged(
             replace(case, reads_fractions=True, compares_stores=True, upstream=frozenset(self._upstream.values())), mode
         )

@@ -39,7 +39,8 @@ _LAYOUTS: dict[str, Strides] = {  # each tensor gets a gap of its own, so that n
 }
 
 
-def _laid_out(x: torch.Tensor, strides: tuple[int, ...], like: torch.Tensor) -> torch.Tensor:
+def laid_out(x: torch.Tensor, strides: tuple[int, ...], like: torch.Tensor) -> torch.Tensor:
+    """A copy with these strides, which requires a gradient if `like` does."""
     size = span(torch.empty_strided(x.shape, strides, device="meta"))
     result = torch.zeros(size, dtype=x.dtype).as_strided(x.shape, strides)
     first = tuple(slice(None, None if stride else 1) for stride in strides)
@@ -55,7 +56,7 @@ def _each(trial: Trial, change: Callable[[torch.Tensor, int], torch.Tensor], sta
 
 def restrided(trial: Trial, strides: Strides, start: int = 0) -> Trial:
     """With new strides for the tensors from position `start` on."""
-    return _each(trial, lambda x, position: _laid_out(x, strides(x, position), x), start)
+    return _each(trial, lambda x, position: laid_out(x, strides(x, position), x), start)
 
 
 def resized_tensor(x: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
@@ -68,7 +69,7 @@ def resized_tensor(x: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
     for axis in order:
         strides[axis] = step + max(x.stride(axis) - extent, 0)
         step, extent = strides[axis] * shape[axis], x.stride(axis) * x.shape[axis]
-    return _laid_out(values, tuple(strides), x)
+    return laid_out(values, tuple(strides), x)
 
 
 def resized(trial: Trial, old: int, new: int) -> tuple[Any, ...]:
@@ -77,7 +78,7 @@ def resized(trial: Trial, old: int, new: int) -> tuple[Any, ...]:
     def change(x: torch.Tensor, _: int) -> torch.Tensor:
         x = resized_tensor(x, tuple(new if size == old else size for size in x.shape))
         if _is_index(x) and new <= x.max() < old:
-            x = _laid_out(x.clamp(max=new - 1), x.stride(), x)
+            x = laid_out(x.clamp(max=new - 1), x.stride(), x)
         return x
 
     return _each(Trial(trial.inputs, ()), change).inputs

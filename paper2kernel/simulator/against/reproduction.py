@@ -1,7 +1,7 @@
 """A failing trial, as lines of Python."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -12,7 +12,14 @@ from .comparison import Trial, is_real
 _LISTED = 64  # floats; more are left to the search, which finds them again
 
 
-def lines(function: Callable[..., Any], reference: Callable[..., Any], trial: Trial, mode: str, seed: int) -> str:
+def lines(
+    function: Callable[..., Any],
+    reference: Callable[..., Any],
+    trial: Trial,
+    mode: str,
+    seed: int,
+    domains: Mapping[int, str],
+) -> str:
     """They need `torch`, `verify_against` and the two functions."""
     named = {f"x{i}": x for i, x in enumerate(trial.inputs)} | {f"g{i}": x for i, x in enumerate(trial.upstream)}
     words = {name: name if torch.is_tensor(x) else _literal(x) for name, x in named.items()}
@@ -20,6 +27,7 @@ def lines(function: Callable[..., Any], reference: Callable[..., Any], trial: Tr
     call = [_name(function, "function"), _name(reference, "reference"), *(w for n, w in words.items() if n[0] == "x")]
     call += [f"gradients=[{', '.join(gradients)}]" if gradients else "gradients=False"]
     call += [f'mode="{mode}"'] * (mode != "exact") + [f"seed={seed}"] * bool(seed)
+    call += [f"domains={dict(domains)!r}"] * bool(domains)
     tensors = [f"{name} = {_tensor(x)}" for name, x in named.items() if torch.is_tensor(x)]
     return "\n".join([*tensors, f"verify_against({', '.join(call)}).require()"])
 

@@ -1,15 +1,17 @@
 """Compares a function with a PyTorch reference: as given, over a sweep, and on a failure at smaller sizes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import torch
 
 from paper2kernel.witness import witnessed
 
 from ..gpu.card import card
+from ..verdicts.limits import folded, limits_of
 from ..verdicts.report import Mode, Report, worst
 from . import layouts, reproduction
 from .comparison import Comparison, Trial, is_real, outputs_of
@@ -26,6 +28,7 @@ def verify_against(
     mode: Mode = "exact",
     sweep: bool = False,
     seed: int = 0,
+    domains: Mapping[int, str] | None = None,
 ) -> Report:
     """Check that `function(*inputs)` computes `reference(*inputs)` over the reals, safely, and its gradients too.
 
@@ -39,18 +42,32 @@ def verify_against(
         mode: As for `verify`.
         sweep: Also try odd sizes, size 1, padded and transposed strides, and a gradient of stride 0.
         seed: Of the random draws.
+        domains: As for `verify`. The gradients that arrive at the outputs stay any reals.
 
     A failure is shrunk to the smallest sizes at which it is still found, and the report has lines that reproduce it.
     """
     if any(torch.is_tensor(x) and not x.is_cpu for x in inputs):
         raise ValueError("verify_against takes CPU tensors")
-    pair = Pair(function, reference, mode, seed)
+    pair = Pair(function, reference, mode, seed, domains or {})
+    inputs = _within(pair.domains, inputs)
     with card(), torch.random.fork_rng(devices=[]):
         trial = pair.trial(inputs, gradients)
         report = pair.report(trial)
         if sweep and not report.failed:
             trial, report = pair.swept(trial, report)
         return pair.explained(*pair.shrunk(trial, report)) if report.failed else report
+
+
+def _within(domains: Mapping[int, str], inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The reference is run on the inputs' own values too, and may refuse those outside a domain."""
+    limits, moved = limits_of(domains, inputs), list(inputs)
+    for position, x in enumerate(inputs):
+        if limit := limits.get(f"input {position}"):
+            values = x.detach().double().numpy()
+            inside = np.where(np.isfinite(values), folded(np.nan_to_num(values, posinf=0, neginf=0), limit), values)
+            if not np.array_equal(inside, values, equal_nan=True):
+                moved[position] = layouts.laid_out(torch.from_numpy(inside).to(x.dtype), x.stride(), x)
+    return tuple(moved)
 
 
 @dataclass(frozen=True)
@@ -61,6 +78,7 @@ class Pair:
     reference: Callable[..., Any]
     mode: Mode
     seed: int = 0
+    domains: Mapping[int, str] = field(default_factory=dict)
 
     def trial(self, inputs: tuple[Any, ...], gradients: Any) -> Trial:
         """The inputs, with the gradients that `verify_against` was asked for."""
@@ -80,7 +98,7 @@ class Pair:
 
     def report(self, trial: Trial) -> Report:
         """On that trial alone."""
-        return Comparison(self.function, self.reference, trial).report(self.mode, self.seed)
+        return Comparison(self.function, self.reference, trial).report(self.mode, self.seed, self.domains)
 
     def _resized(self, trial: Trial, old: int, new: int) -> Trial | None:
         """None if the reference does not take those sizes."""
@@ -154,5 +172,5 @@ class Pair:
 
             inputs = tuple(map(replaced, trial.inputs))
             trial = Trial(inputs, tuple(g if g is None else replaced(g) for g in trial.upstream))
-        text = reproduction.lines(self.function, self.reference, trial, self.mode, self.seed)
+        text = reproduction.lines(self.function, self.reference, trial, self.mode, self.seed, self.domains)
         return replace(report, reproduction=text)

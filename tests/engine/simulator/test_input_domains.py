@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 
 from paper2kernel.proof import Array, Prod, Sum, exp, indices, sigmoid
-from paper2kernel.simulator import Terms, verify
+from paper2kernel.simulator import Terms, verify, verify_against
 from paper2kernel.simulator.verdicts.draws import Draws
 from paper2kernel.workspace.tests.engine.simulator.elementwise import MODES, launcher_of
 
@@ -65,6 +65,19 @@ def test_decays_are_certified_as_stable_if_they_are_taken_as_differences():
     assert check(decay_since, total, "nonpositive")
     assert check(decay_since, total).verdicts["stable"].status != "passed"
     assert check(decay_since_factored, total, "nonpositive").failed == ["stable"]
+
+
+def test_a_pytorch_reference_on_a_domain():
+    g, domains = torch.randn(4), {0: "nonpositive"}
+    assert verify_against(launcher_of(clamped), torch.exp, g, gradients=False).failed == ["equal"]
+    report = verify_against(launcher_of(clamped), torch.exp, g, gradients=False, domains=domains)
+    assert report and "input 0 was kept to (-inf, 0]" in str(report)
+
+    report = verify_against(launcher_of(clamped_too_far), torch.exp, g, gradients=False, domains=domains)
+    assert report.failed == ["equal"] and "domains={0: 'nonpositive'}" in report.reproduction
+    assert (report.verdicts["equal"].inputs[0] <= 0).all()
+    with pytest.raises(ValueError, match="input 1 is none"):  # that position is the arriving gradient's
+        verify_against(launcher_of(clamped), torch.exp, g, domains={1: "positive"})
 
 
 def test_a_sigmoid_is_certified_as_stable():

@@ -1,12 +1,11 @@
 """State theorems about sums and loops, and prove them for every size. Importing this loads neither z3 nor sympy."""
 
 from math import inf
-from typing import Any
 
 from .core.terms import ProofError, Symbol, Term
 from .declarations import Declared, Erratum, Line, Theorem, declared_in, erratum, theorem
 from .evaluation import Arithmetic, Evaluator, Undefined, evaluate
-from .functions import BUILDERS, Abs, cos, exp, exp2, log, log2, sigmoid, sin, sqrt, tanh
+from .functions import Abs, cos, exp, exp2, export, log, log2, sigmoid, sin, sqrt, tanh
 from .inverses import inverse, inverse_laws, substitution_of
 from .matrices.axes import Axis, block
 from .matrices.functions import ForAllEntries, diag, identity, rowmax, rowsum, softmax, tril, triu
@@ -41,7 +40,6 @@ from .notation import (
 from .printing import latex
 from .script import Proof, decide, differentiate, split
 from .search import Counterexample
-from .spelling import refuse_import
 from .symbolic import to_sympy
 
 __all__ = [
@@ -119,8 +117,5 @@ __all__ = [
     "where",
     "within",
 ]
-__all__ += [name for name in BUILDERS if name not in __all__]
 
-
-def __getattr__(name: str) -> Any:
-    return BUILDERS[name] if name in BUILDERS else refuse_import(name)
+export(__name__)

@@ -1,6 +1,7 @@
 """The rows of the core's table of functions, as an author calls them and as they are found again in a term."""
 
 import operator
+import sys
 from collections.abc import Callable
 from functools import cache, reduce
 from typing import Any
@@ -9,7 +10,7 @@ from .core.functions import FUNCTIONS, Shorthand
 from .core.terms import Operand, Term, apply, lift
 from .limits import DEPTH, at_most
 from .matrices.terms import HOLES, MatrixTerm, entrywise, mapped
-from .spelling import SpelledTerm
+from .spelling import SpelledTerm, refuse_import
 
 
 def _builder(name: str) -> Callable[..., Any]:
@@ -32,10 +33,17 @@ BUILDERS = {name: _builder(name) for name in FUNCTIONS}
 for _name, _build in BUILDERS.items():  # np.exp(term) calls term.exp()
     setattr(SpelledTerm, numpy_name(_name), _build)
 
-# For editors and type checkers. `paper2kernel.proof` exports every row, named here or not.
+# For editors, type checkers and the site's links. `export` reaches every row, named here or not.
 exp, log, exp2, log2 = BUILDERS["exp"], BUILDERS["log"], BUILDERS["exp2"], BUILDERS["log2"]
 sqrt, sin, cos = BUILDERS["sqrt"], BUILDERS["sin"], BUILDERS["cos"]
 sigmoid, tanh, Abs = BUILDERS["sigmoid"], BUILDERS["tanh"], BUILDERS["Abs"]
+
+
+def export(package: str) -> None:
+    """Put every row in the package, and advice for names that it lacks. Tools that read its source stay strict."""
+    names = vars(sys.modules[package])
+    names["__all__"] += [name for name in BUILDERS if name not in names]
+    names.update(BUILDERS, __getattr__=refuse_import)
 
 
 def power(base: Operand, exponent: Operand) -> Any:

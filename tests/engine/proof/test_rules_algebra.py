@@ -1,6 +1,7 @@
 """The rule `algebra`, on enumerated small terms."""
 
 from collections import defaultdict
+from fractions import Fraction
 from itertools import product
 
 from paper2kernel.proof import (
@@ -100,6 +101,11 @@ def test_algebra_tells_near_misses_apart(sweep):
     terms = [s, -s, sin(-y), c, -c, cos(-y), s * s, 1 - c * c, 1 + c * c, c * c - 1, cos(2 * y), 2 * c * c - 1]
     terms += [lift(0), lift(1), empty, Sum(i, n, n, x[i]), y, -y, sqrt(y) ** 2, sqrt(y * y)]
     sweep(rules.algebra, (((y > 0,), *pair) for pair in product(terms, repeat=2)), 400)
+
+
+def test_algebra_tells_powers_apart(sweep):
+    terms = [exp(log(y) * half / 2) for half in range(-3, 4)] + [y ** Fraction(half, 2) for half in range(-3, 4)]
+    sweep(rules.algebra, (((y > 0,), *pair) for pair in product(terms, repeat=2)), 196)
 
 
 def test_algebra_on_products(sweep):

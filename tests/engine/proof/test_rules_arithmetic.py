@@ -17,8 +17,9 @@ from paper2kernel.proof import (
     where,
 )
 from paper2kernel.proof.core import rules
+from paper2kernel.proof.core.functions import PRIMITIVES
 from paper2kernel.proof.core.signs import Sign, sign
-from paper2kernel.proof.core.terms import lift
+from paper2kernel.proof.core.terms import apply, lift
 from paper2kernel.workspace.tests.engine.proof.enumeration import (
     CONTEXTS,
     GENERIC,
@@ -119,8 +120,16 @@ def test_arithmetic_on_functions_products_and_intervals(sweep):
     sweep(rules.arithmetic, product([(y > 0,), (n <= 0,)], goals), 150)
 
 
+def test_each_function_against_bounds_and_the_edge_of_its_domain(sweep):
+    """No sample is taken, so that a slip in one row of the table cannot be missed."""
+    values = [apply(name, y) for name in PRIMITIVES]
+    goals = combined(values, [lift(-1), lift(0), lift(1), y], ("le", "lt")) + [u * u >= 1 for u in values]
+    goals += combined([lift(-1), lift(0), lift(1), y], values, ("le", "lt")) + [u <= u for u in values]
+    sweep(rules.arithmetic, product([(), (y >= -1,), (y >= 0,)], goals), 270)
+
+
 def test_the_signs_of_functions_products_and_intervals():
-    signed = [term for term in WIDER if sign(term)]
+    signed = [term for term in (*WIDER, where(k < n, y, y), where(k < n, y * y, exp(y))) if sign(term)]
     assert len(signed) > 12
     for term in signed:
         assert False not in verdicts(term > 0 if sign(term) == Sign.POSITIVE else term >= 0), term

@@ -28,7 +28,8 @@ from paper2kernel.proof import (
     where,
 )
 from paper2kernel.proof.core import rules
-from paper2kernel.proof.core.terms import lift
+from paper2kernel.proof.core.functions import PRIMITIVES
+from paper2kernel.proof.core.terms import apply, lift
 from paper2kernel.workspace.tests.engine.proof.enumeration import (
     RANGES,
     WORLDS,
@@ -83,6 +84,11 @@ def test_differentiate_through_functions_kinks_and_loops(sweep):
     contexts += [(n >= 1, Eq(Sum(i, 0, n, delta(x[i], top)), 1))]
     cases = product(contexts, terms, (x[k], y))
     sweep(rules.differentiate, ((c, diff(u, by), u.op == "entry") for c, u, by in cases), 350)
+
+
+def test_the_slope_of_each_function(sweep):
+    derivatives = [diff(apply(name, u), y) for name in PRIMITIVES for u in (y, 3 * y, y * y + 1)]
+    sweep(rules.differentiate, product([(), (y > 0,)], derivatives), 30)
 
 
 def test_differentiate_through_a_condition(sweep):

@@ -11,7 +11,7 @@ def cannot_overflow(exponent: Number, result: Number) -> bool:
     """Whether `result` = e^exponent is shown to fit in fp32.
 
     It is at most 1 if the exponent is a number minus a maximum that covers it, or a score minus its logsumexp. Failing
-    that, the exponent may be bounded, as -|x| and min(x, 80) are.
+    that, the exponent may be bounded, as -|x|, min(x, 80) and the log of a gate are.
     """
     if any(algebra.candidates(exponent + m) <= algebra.candidates(m) for m in _subtracted(exponent)):
         return True
@@ -23,7 +23,20 @@ def cannot_overflow(exponent: Number, result: Number) -> bool:
         and 0 < c <= factor.argument.terms.get(monomial - {(factor, n)}, 0)
         for factor, n in monomial
     )
-    return is_share or bounds(exponent)[1] < 88  # fp32 ends near e^88.7
+    return is_share or any(bounds(x)[1] < 88 for x in _raised(exponent))  # fp32 ends near e^88.7
+
+
+def _raised(x: Number) -> Iterator[Number]:
+    """x, and then a number that is no smaller: softplus is at least 0 and at least its argument."""
+    yield x
+    for monomial, c in x.terms.items():
+        for factor, n in monomial:
+            is_softplus = factor.kind == "log" and factor.argument.sign == 1 and len(factor.argument.terms) == 2
+            if is_softplus and n == 1 and (weight := Number({monomial - {(factor, n)}: c})).sign == -1:
+                rest, terms = x - Number({monomial: c}), (Number({m: k}) for m, k in factor.argument.terms.items())
+                x = min((rest + weight * algebra.log(term) for term in terms), key=lambda y: len(y.terms))
+                break
+    yield x
 
 
 def can_underflow(x: Number) -> bool:
@@ -59,6 +72,9 @@ def _power_bounds(base: Atom, n: Rational) -> tuple[float, float]:
         least, most = base.argument[-2:]
     elif base.kind in ("tanh", "erf", "sin", "cos"):
         least, most = -1, 1
+    elif base.kind == "log":
+        low, high = bounds(base.argument - algebra.ONE)
+        least, most = 0.0 if low >= 0 else -math.inf, 0.0 if high <= 0 else math.inf
     elif base.kind == "max":
         lows, highs = zip(*map(bounds, base.argument), strict=True)
         is_absolute = any(-x in base.argument for x in base.argument)

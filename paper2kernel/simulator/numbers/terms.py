@@ -21,7 +21,7 @@ _FUNCTIONS: dict[str, Any] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv", "eq", "le", "lt")},
     "and": operator.and_,
     "or": operator.or_,
-    "not": np.logical_not,
+    "not": np.invert,
     "max": np.maximum,
 }
 _STRIDE = 16  # go through a loop's passes in these, to keep the recursion shallow
@@ -90,7 +90,10 @@ class Terms:
 
     def _choice(self, term: Term, indices: dict[Symbol, Any], bound: tuple[Any, ...], live: Any) -> Any:
         """A branch reads only where it is taken, so a condition may keep an index inside its array."""
-        test = self._value(term.args[0], indices, bound, live)
+        test = np.asarray(self._value(term.args[0], indices, bound, live))
+        if test.dtype == object:  # it depends on unknowns, so both branches count
+            yes, no = (self._real(self._value(part, indices, bound, live)) for part in term.args[1:])
+            return yes.choose(test, yes, no)
         branches = zip(term.args[1:], (live & test, live & np.logical_not(test)), strict=True)
         return np.where(test, *(self._value(part, indices, bound, on) if on.any() else 0 for part, on in branches))
 

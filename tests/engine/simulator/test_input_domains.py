@@ -6,7 +6,7 @@ import torch
 import triton
 import triton.language as tl
 
-from paper2kernel.proof import Array, Prod, Sum, exp, indices, sigmoid
+from paper2kernel.proof import Array, Min, Prod, Sum, exp, indicator, indices, log, sigmoid, where
 from paper2kernel.simulator import Terms, verify, verify_against
 from paper2kernel.simulator.verdicts.draws import Draws
 from paper2kernel.workspace.tests.engine.simulator.elementwise import MODES, launcher_of
@@ -43,6 +43,38 @@ def gate(g, c):
     return tl.sigmoid(g)
 
 
+@triton.jit
+def power_of_a_decay(a, c):
+    return tl.exp(2.5 * tl.log(a))
+
+
+@triton.jit
+def gates_since(z, c):
+    """As in gated linear attention: a product of tempered sigmoids, in logs."""
+    return tl.exp(tl.cumsum((tl.minimum(z, 0.0) - tl.log(1 + tl.exp(-tl.abs(z)))) / 16, 0))
+
+
+@triton.jit
+def decay_by_softplus(z, c):
+    """As in Mamba, where the step is a softplus."""
+    return tl.exp(-1.5 * tl.log(1 + tl.exp(tl.minimum(z, 20.0))))
+
+
+@triton.jit
+def growth_by_softplus(z, c):
+    return tl.exp(7.5 * tl.log(1 + tl.exp(tl.minimum(z, 20.0))))
+
+
+@triton.jit
+def elu(z, c):
+    return tl.where(z > 0, z, tl.exp(tl.minimum(z, 0.0)) - 1)
+
+
+@triton.jit
+def in_a_band(z, c):
+    return tl.where((z > 0) & (z <= 1), 1.0, 0.0)
+
+
 def check(function, term, domain=None, mode="exact"):
     domains = domain and {0: domain}
     formula = lambda g: Terms({x: g})(term, {i: 4})  # noqa: E731
@@ -65,6 +97,23 @@ def test_decays_are_certified_as_stable_if_they_are_taken_as_differences():
     assert check(decay_since, total, "nonpositive")
     assert check(decay_since, total).verdicts["stable"].status != "passed"
     assert check(decay_since_factored, total, "nonpositive").failed == ["stable"]
+
+
+def test_a_decay_is_certified_as_stable_however_its_log_is_written():
+    def stable(*case):
+        return check(*case).verdicts["stable"].status == "passed"
+
+    power, rising = exp(5 * log(x[i]) / 2), log(1 + exp(Min(x[i], 20)))
+    assert check(power_of_a_decay, power, "(0, 1]") and not stable(power_of_a_decay, power, "positive")
+    assert check(decay_by_softplus, exp(-3 * rising / 2)) and not stable(growth_by_softplus, exp(15 * rising / 2))
+    assert stable(gates_since, exp(Sum(j, 0, i + 1, log(sigmoid(x[j])) / 16)))
+
+
+@MODES
+def test_a_term_may_choose_by_its_data(mode):
+    assert check(elu, where(x[i] > 0, x[i], exp(x[i]) - 1), None, mode)
+    assert check(elu, where(x[i] > 1, x[i], exp(x[i]) - 1), None, mode).failed == ["equal"]
+    assert check(in_a_band, indicator(~((x[i] <= 0) | (x[i] > 1))), None, mode)
 
 
 def test_a_pytorch_reference_on_a_domain():

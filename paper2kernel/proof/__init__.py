@@ -5,7 +5,7 @@ from math import inf
 from .core.terms import ProofError, Symbol, Term
 from .declarations import Declared, Erratum, Line, Theorem, declared_in, erratum, theorem
 from .evaluation import Arithmetic, Evaluator, Undefined, evaluate
-from .functions import Abs, cos, exp, exp2, log, log2, sigmoid, sin, sqrt, tanh
+from .functions import Abs, cos, exp, exp2, export, log, log2, sigmoid, sin, sqrt, tanh
 from .inverses import inverse, inverse_laws, substitution_of
 from .matrices.axes import Axis, block
 from .matrices.functions import ForAllEntries, diag, identity, rowmax, rowsum, softmax, tril, triu
@@ -117,3 +117,5 @@ __all__ = [
     "where",
     "within",
 ]
+
+export(__name__)

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from paper2kernel.proof import Symbol, Term
-from paper2kernel.proof.core.limits import room
+from paper2kernel.proof.core.functions import PRIMITIVES
 from paper2kernel.proof.evaluation import step_of
-from paper2kernel.proof.functions import FUNCTIONS, recognised
+from paper2kernel.proof.functions import numpy_name, recognised
+from paper2kernel.proof.limits import room
 
 from ..errors import Unsupported
 from .reals import Reals
@@ -20,7 +21,7 @@ _FUNCTIONS: dict[str, Any] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv", "eq", "le", "lt")},
     "and": operator.and_,
     "or": operator.or_,
-    "not": np.logical_not,
+    "not": np.invert,
     "max": np.maximum,
 }
 _STRIDE = 16  # go through a loop's passes in these, to keep the recursion shallow
@@ -61,10 +62,10 @@ class Terms:
             return self._fold(term, indices, bound, live)
         if term.op == "where":
             return self._choice(term, indices, bound, live)
-        if (call := recognised(term)) and (name := FUNCTIONS[call[0]].numpy) and term.sort == "r":
-            if name == "log" and call[1].op == "number" and call[1].value == 2:
-                return Reals.of(self._domain, math.log(2))
-            return getattr(np, name)(self._real(self._value(call[1], indices, bound, live)))
+        # a shorthand that numpy lacks is computed from its parts
+        call = recognised(term) if term.sort == "r" else None
+        if call and call[0] not in PRIMITIVES and (function := getattr(np, numpy_name(call[0]), None)):
+            return function(self._real(self._value(call[1], indices, bound, live)))
         args = [self._value(arg, indices, bound, live) for arg in term.args]
         match term.op:
             case "number":
@@ -77,6 +78,10 @@ class Terms:
                 return bound[-1 - term.value]
             case "entry":
                 return indices[term.value] if term.value in indices else self._entry(term.value, _in_use(args, live))
+            case "log" if term.args[0].op == "number" and term.args[0].value == 2:
+                return Reals.of(self._domain, math.log(2))
+            case op if op in PRIMITIVES:
+                return self._real(args[0]).apply(op)
             case "div":
                 return self._real(args[0]) / self._real(args[1])
             case op if op in _FUNCTIONS:
@@ -85,7 +90,10 @@ class Terms:
 
     def _choice(self, term: Term, indices: dict[Symbol, Any], bound: tuple[Any, ...], live: Any) -> Any:
         """A branch reads only where it is taken, so a condition may keep an index inside its array."""
-        test = self._value(term.args[0], indices, bound, live)
+        test = np.asarray(self._value(term.args[0], indices, bound, live))
+        if test.dtype == object:  # it depends on unknowns, so both branches count
+            yes, no = (self._real(self._value(part, indices, bound, live)) for part in term.args[1:])
+            return yes.choose(test, yes, no)
         branches = zip(term.args[1:], (live & test, live & np.logical_not(test)), strict=True)
         return np.where(test, *(self._value(part, indices, bound, on) if on.any() else 0 for part, on in branches))
 

@@ -19,6 +19,7 @@ from .matrices.axes import Axis, axes_of
 from .matrices.functions import gradient
 from .matrices.named import defined, looped
 from .matrices.terms import MatrixTerm, bound, chosen, entrywise
+from .spelling import ranged
 
 
 def indices(names: str) -> tuple[Term, ...]:
@@ -124,11 +125,13 @@ def _bind(op: str, index: Term, low: Operand, high: Operand, body: Operand) -> A
     return bound(op, index, low, high, body) if isinstance(body, MatrixTerm) else bind(op, index, low, high, body)
 
 
+@ranged
 def Sum(index: Term, low: Operand, high: Operand, body: Operand) -> Any:
     """The sum over low <= index < high, which is 0 if there is no such index."""
     return _bind("sum", index, low, high, body)
 
 
+@ranged
 def Prod(index: Term, low: Operand, high: Operand, body: Operand) -> Any:
     """The product over low <= index < high, which is 1 if there is no such index. Of columns, entry by entry."""
     cure = "write a loop whose step multiplies with @ or with *, or diag(Prod(...)) of a column"

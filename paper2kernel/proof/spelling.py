@@ -7,12 +7,15 @@ import numbers
 import sys
 from collections.abc import Callable
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NoReturn
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from .errors import ProofError
 
 if TYPE_CHECKING:
     from .core.terms import Operand, Term
+
+Binder = TypeVar("Binder", bound=Callable[..., Any])
 
 NO_INDEX = "{} is no Index: make one with indices(...). In place of a Size, use an index n that is given as n >= 1"
 
@@ -122,6 +125,18 @@ def _refusing(cure: str) -> Callable[..., NoReturn]:
     return refuse
 
 
+def ranged(binder: Binder) -> Binder:
+    """Make a function of (index, low, high, body) name that order when it is given sympy's."""
+
+    @wraps(binder)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) == 2 and isinstance(arguments[1], tuple):
+            raise Misspelled(f"write {binder.__name__}(i, low, high, body). Unlike sympy's end, high is left out")
+        return binder(*arguments, **keywords)
+
+    return cast(Binder, checked)
+
+
 class Spelled:
     """A symbol or a term."""
 
@@ -153,11 +168,16 @@ class Spelled:
         __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _no_matrix
         __matmul__ = __rmatmul__ = __pow__ = __neg__ = __abs__ = __le__ = __lt__ = __ge__ = __gt__ = _no_matrix
         T = property(_no_matrix)
-        __iter__ = None  # or Python would iterate by indexing, for ever
+        __iter__ = _refusing("has no list of entries: write Sum, Prod, BigMax or ForAll over an index")
 
 
 for _name in filter(str.islower, _ABSENT.keys() - {"e", "pi"}):  # as methods, which np.log1p(term) calls too
     setattr(Spelled, _name, _refusing(f"has no {_name}: {_ABSENT[_name]}"))
+
+
+class SpelledSymbol(Spelled):
+    if not TYPE_CHECKING:
+        __call__ = _refusing("is an array and no function: write its indices in square brackets")
 
 
 class SpelledTerm(Spelled):

@@ -16,7 +16,7 @@ from weakref import WeakValueDictionary
 
 from ..errors import ProofError
 from ..limits import DEPTH, VISITS, at_most, room
-from ..spelling import NO_INDEX, Spelled, SpelledTerm, advice, misfit
+from ..spelling import NO_INDEX, SpelledSymbol, SpelledTerm, advice, misfit
 
 Result = TypeVar("Result")
 
@@ -79,7 +79,7 @@ class Interval:
 
 
 @dataclass(frozen=True, repr=False)
-class Symbol(Spelled):
+class Symbol(SpelledSymbol):
     """An array with `rank` integer indices. It is free to take any value in its domain, unless it has a definition."""
 
     name: str

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from ..core.terms import Operand, ProofError, Symbol, Term, apply, assign, fresh, index_symbol, lift, require
 from ..limits import at_most, room
+from ..spelling import Misspelled
 from .axes import Axes, Axis, described, indices_of, unlike
 
 OPERATIONS = 900  # in one formula, written out
@@ -26,7 +27,6 @@ class MatrixTerm(Term):
     axes: Axes
     is_proposition: bool
 
-    __iter__ = None  # or Python would iterate by indexing, for ever
     __reduce__ = object.__reduce__  # type: ignore[assignment]
     __eq__, __hash__ = object.__eq__, object.__hash__
 
@@ -44,6 +44,10 @@ class MatrixTerm(Term):
         from .printing import shown
 
         return shown(self, as_latex=False)
+
+    @property
+    def shape(self) -> NoReturn:
+        raise Misspelled(f"{self} has no shape: write the sizes that you declared it with")
 
     @property
     def is_number(self) -> bool:

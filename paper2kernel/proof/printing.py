@@ -280,7 +280,8 @@ class Printer:
         return self.call(term.op, *term.args)[0], RELATION
 
     def binder(self, name: str, term: Term) -> Piece:
-        index = _primed(term.hint, {symbol.name for symbol in term.symbols})
+        elsewhere = (symbol for symbol in self.names if self.as_latex and symbol.domain == "index")
+        index = _primed(term.hint, {symbol.name for symbol in (*term.symbols, *elsewhere)})
         label = index.value.name
         body = term.args[2] if term.loose else term.body_at(index)
         low, high = (self.show(bound) for bound in term.args[:2])

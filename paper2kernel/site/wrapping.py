@@ -67,8 +67,9 @@ def _between_factors(pieces: list[Element]) -> int | None:
         before, piece = _base(next((p for p in pieces[at - 1 :: -1] if p.tag != "mspace"), pieces[0])), pieces[at]
         is_operator = before.tag == "mo" and before.text not in (*CLOSING, ",", ";")
         is_argument = pieces[at - 1].tag != "mspace" and before.tag == "mi" and _first(piece).text in OPENING
+        is_in_name = pieces[at - 1].text == "d" and _first(piece).tag == "mi"  # of a gradient, as dS
         is_ending = piece.tag == "mspace" or _first(piece).text in (*CLOSING, ",", ";", ".")
-        return not (is_operator or is_argument or is_ending)
+        return not (is_operator or is_argument or is_in_name or is_ending)
 
     widths = list(map(_width_of, pieces))
     shorter = {at: min(sum(widths[:at]), sum(widths[at:])) for at in _outside_brackets(pieces) if parts(at)}

@@ -132,3 +132,8 @@ def test_integers_are_shown_as_such():
 def test_two_definitions_under_one_name_are_reported():
     (warning,) = plain(named("T", named("S", exp(a))) + named("S", exp(b)) > 0).check()["warnings"]
     assert warning.startswith("two different symbols are both named S")
+
+
+def test_a_sums_index_is_not_printed_like_one_that_is_free_beside_it():
+    (f,), K = proof.indices("f"), Array("K")
+    assert proof.latex(K[f] * Sum(f, 0, 3, K[f])) == r"K_{f}\,\sum_{f' < 3} K_{f'}"

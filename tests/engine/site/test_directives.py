@@ -74,6 +74,11 @@ def test_a_formula_may_wrap_between_terms_but_not_inside_brackets(render):
     assert render("$$a = (b + c) + d$$").count("<math") == 3
 
 
+def test_a_formula_never_wraps_inside_the_name_of_a_gradient(render):
+    parts = render("$$" + r"\,".join(["dS_{t,f,c}"] * 7) + "$$").split("</math>")[:-1]
+    assert len(parts) > 1 and not any(re.sub("<[^>]*>", "", part).strip().endswith("d") for part in parts)
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [

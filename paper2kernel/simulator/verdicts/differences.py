@@ -88,4 +88,5 @@ def failure(run: Run, message: str, difference: Difference | None = None) -> Ver
             lines[-1] += f" {text}"
         else:
             lines.append(f"input {position}{', flat' * (values.ndim > 1)}: {text}")
+    lines += [f"input {position}: {value:.7g}" for position, value in run.scalars.items()]
     return Verdict("failed", "\n".join(lines), run.concrete_inputs())

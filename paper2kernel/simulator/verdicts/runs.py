@@ -201,6 +201,11 @@ class Run:
         writer = self.shadow.storer(self.outputs[name], index)
         return f"{element(name, index)} {problem}" + (f"\nIt was stored by {writer}" if writer else "")
 
+    @property
+    def scalars(self) -> dict[int, float]:
+        """The number that stood for each `Scalar`, by its position."""
+        return {n: self.arguments[n] for n, x in enumerate(self._inputs) if isinstance(x, Scalar)}
+
     def concrete_inputs(self) -> tuple[Any, ...]:
         """The arguments of a run on balls, as new tensors with the same strides."""
         arguments = list(self.arguments)

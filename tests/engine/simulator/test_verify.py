@@ -101,6 +101,11 @@ def test_a_scalar_is_an_unknown_and_a_float_is_not(mode):
     assert not statuses(scaled, lambda x, c: x * -0.5, -0.5, mode=mode)
 
 
+def test_a_counterexample_shows_the_value_of_a_scalar():
+    verdict = verify(launcher_of(scaled), lambda x, c: x * -0.5, torch.zeros(4), Scalar(-0.5)).verdicts["equal"]
+    assert verdict.message.endswith(f"\ninput 1: {verdict.inputs[1]:.7g}")
+
+
 @MODES
 @pytest.mark.parametrize(
     ("launcher", "formula", "words"),

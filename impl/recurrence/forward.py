@@ -55,7 +55,7 @@ def forward_kernel(
     if Initial is not None:
         sT = load_tile(state_at(Initial, b, h, 0, V.width), channel, BV, BK).to(tl.float32)
 
-    for n in tl.range(tl.cdiv(sizes.T, C), num_stages=STAGES):  # named here, the stages fetch every load ahead
+    for n in tl.range(tl.cdiv(sizes.T, C), num_stages=STAGES):  # all of the next chunks' tiles are loaded early
         slot = first_slot(sizes, b, h, n, C)
         gamma_C, gamma = tl.load(chunks.gamma + slot + C - 1), load_row(chunks.gamma, slot, C)
         k = load_tile(keys, n * C, C, BK)

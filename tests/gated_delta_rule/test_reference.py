@@ -21,6 +21,14 @@ def test_a_key_of_length_1_reads_back_its_value_when_beta_is_1(case):
     assert_matches(reference.recurrent(K, K, V, log_alpha, np.ones_like(beta), S)[0], V, scale=1)
 
 
+@pytest.mark.claim("gated_delta_rule.inverse")
+@given(cases)
+def test_with_keys_of_length_1_no_entry_of_the_inverse_is_above_1(case):
+    _, K, V, log_alpha, beta, S, *_ = case.one_head()
+    _, X, _ = reference.corrected_values(K, V, log_alpha, np.minimum(beta, 1), S)
+    assert np.abs(X).max() <= 1 + 1e-12
+
+
 @pytest.mark.claim("gated_delta_rule.wy")
 @given(cases)
 def test_the_factors_multiply_to_the_wy_form_and_one_solve_gives_w(case):

@@ -55,7 +55,7 @@ def test_a_chunk_with_a_state_and_decays():
 def test_the_wy_form():
     first, second = (np.eye(2) - np.outer(k, k) for k in K[:2])
     chunks.says(rf"\Pi_1 = {matrix(first)} \qquad \Pi_2 = {matrix(second @ first)}")
-    chunks.says("reads in the rest, which is #", reference.wy(K, ones)[1])
+    chunks.says(r"reads in \Pi_1, which is #", reference.wy(K, ones)[1])
 
 
 def test_the_transposed_system():

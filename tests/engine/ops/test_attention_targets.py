@@ -11,7 +11,6 @@ from hypothesis import settings
 
 from paper2kernel import ops
 from paper2kernel.simulator import compile_for
-from paper2kernel.workspace.impl import hardware
 from paper2kernel.workspace.impl.attention.options import Options, Result
 from paper2kernel.workspace.impl.attention.problem import describe
 from paper2kernel.workspace.impl.attention.visits import with_visits
@@ -42,15 +41,6 @@ TIGHTEST = [
     ("gfx942", "bfloat16", 64, "variants"),  # tanh comes from another library there
 ]
 EVERY = list(product(CARDS, ["bfloat16", "float32"], [64, 128, 256], OPTIONS))
-
-
-@pytest.fixture
-def card(target, monkeypatch):
-    """Launchers choose their tiles for this GPU when they are given CPU tensors."""
-    monkeypatch.setattr(hardware, "SIMULATED", CARDS[target])
-    hardware.hardware.cache_clear()
-    yield CARDS[target]
-    hardware.hardware.cache_clear()
 
 
 @pytest.mark.parametrize(

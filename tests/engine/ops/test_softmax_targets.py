@@ -5,17 +5,8 @@ import torch
 
 from paper2kernel import ops
 from paper2kernel.simulator import compile_for
-from paper2kernel.workspace.impl import hardware
 from paper2kernel.workspace.impl.online_softmax import backward, forward, printed, topk
 from paper2kernel.workspace.tests.engine.ops.cards import CARDS
-
-
-@pytest.fixture
-def target(request, monkeypatch):
-    monkeypatch.setattr(hardware, "SIMULATED", CARDS[request.param])
-    hardware.hardware.cache_clear()
-    yield request.param
-    hardware.hardware.cache_clear()
 
 
 def every_path():
@@ -31,17 +22,17 @@ def every_path():
     backward.softmax_backward(wide, wide, log=True)
 
 
-@pytest.mark.parametrize("target", CARDS, indirect=True)
-def test_every_kernel_compiles_within_shared_memory(target):
+@pytest.mark.parametrize("target", CARDS)
+def test_every_kernel_compiles_within_shared_memory(card, target):
     compiled = compile_for(target, every_path)
     kernels = {
         name for module in (printed, forward, backward, topk) for name in vars(module) if name.endswith("_kernel")
     }
     assert {launch.kernel for launch in compiled} == kernels
-    assert max(launch.shared_memory for launch in compiled) <= CARDS[target].shared_memory
+    assert max(launch.shared_memory for launch in compiled) <= card.shared_memory
 
 
-@pytest.mark.parametrize("target", ["sm_90"], indirect=True)
-def test_rows_of_1000_are_read_16_bytes_at_a_time(target):
+@pytest.mark.parametrize("target", ["sm_90"])
+def test_rows_of_1000_are_read_16_bytes_at_a_time(card, target):
     (compiled,) = compile_for(target, lambda: ops.softmax(torch.empty(16, 1000, dtype=torch.bfloat16)))
     assert "ld.global.v4.b32" in compiled.assembly

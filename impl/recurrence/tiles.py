@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import triton
+
 from ..attention.tiles import padded
 from ..hardware import hardware
 from .layout import Inputs
@@ -58,7 +60,7 @@ def choose_plan(x: Inputs) -> Plan:
 
 def launch_options(plan: Plan, tiles: Tiles, x: Inputs) -> dict[str, Any]:
     """A kernel's compile-time arguments."""
-    K, V = (max(plan.least_width, 1 << (t.shape[3] - 1).bit_length()) for t in (x.k, x.v))
+    K, V = (max(plan.least_width, triton.next_power_of_2(t.shape[3])) for t in (x.k, x.v))
     sizes = {"C": plan.C, "BK": min(tiles.BK or K, K)} | ({"BV": min(tiles.BV, V)} if tiles.BV else {})
     limits = {"maxnreg": tiles.registers} if tiles.registers else {}
     return sizes | limits | {"num_warps": tiles.warps, "num_stages": tiles.stages}
